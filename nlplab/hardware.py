@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
+import platform
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
@@ -13,6 +15,7 @@ from nlplab.config.settings import Settings
 from nlplab.errors import UserError
 
 DTYPES = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,7 @@ class Hardware:
 
     @classmethod
     def choose(cls, trainer: Settings) -> Hardware:
-        # oneDNN keeps a kernel for each tensor shape, 1,024 of them by default. Packed batches rarely repeat a shape,
-        # and those small, long-lived blocks fragment the heap until it is five times what training uses.
-        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32")
+        _tune_heap()
         devices = device_list(trainer)
         device = devices[ranks.local_rank() % len(devices)]
         if device.type == "cuda":
@@ -50,6 +51,17 @@ class Hardware:
     def __str__(self) -> str:
         name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else self.device.type
         return f"{name}{f' × {self.count}' if self.count > 1 else ''}, {self.precision}"
+
+
+def _tune_heap() -> None:
+    # oneDNN keeps a kernel for each tensor shape, 1,024 of them by default. Packed batches rarely repeat a shape,
+    # and those small, long-lived blocks fragment the heap until it is five times what training uses.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32")
+    # glibc hands a step's activations back to the system, and the next step pays a page fault for each 4 KB of them.
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 2**25)
+        mallopt(M_TRIM_THRESHOLD, 2**30)
 
 
 def best_precision(device: torch.device) -> str:
