@@ -46,8 +46,12 @@ def similarities(states: Tensor, mask: Tensor, vectors: Tensor) -> Tensor:
 
     Coverage is BERTScore's (Zhang et al. 2020): the mean, over a question's tokens, of the best cosine in the other.
     """
-    (first, second), (first_mask, second_mask) = F.normalize(states, dim=2).chunk(2), mask.chunk(2)
-    cosines = (first @ second.mT).masked_fill(~(first_mask[:, :, None] & second_mask[:, None]), -1)  # (B, L, L)
+    (first, second), (first_mask, second_mask) = states.chunk(2), mask.chunk(2)
+    first_norm, second_norm = states.square().sum(2).clamp(min=1e-24).sqrt().chunk(2)
+    cosines = (
+        first @ second.mT / first_norm[:, :, None] / second_norm[:, None]
+    )  # (B, L, L), far smaller than the states
+    cosines = cosines.masked_fill(~(first_mask[:, :, None] & second_mask[:, None]), -1)
     best = torch.cat([cosines.amax(2), cosines.amax(1)])
     coverage = ((best * mask).sum(1) / mask.sum(1)).view(2, -1)
     one, other = vectors.chunk(2)
