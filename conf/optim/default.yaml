@@ -3,6 +3,7 @@ lr: 1.0e-4
 weight_decay: 0.01          # not applied to biases and norms
 betas: [0.9, 0.999]
 eps: 1.0e-8
+muon: false                 # update the matrices inside Transformer layers by Muon; meant for training from scratch
 schedule: linear            # after the warm-up: linear, cosine, constant or inverse_sqrt
 warmup: 0.05                # a share of all steps, or a count
 batch_size: 32              # the most rows in a batch; null: batch_tokens alone decides

@@ -18,8 +18,10 @@ from nlplab.errors import UserError
 from nlplab.hardware import is_out_of_memory
 from nlplab.reports import terminal
 from nlplab.training.distributed import sum_gradients
-from nlplab.training.optimizer import build_optimizer, rate_factor
+from nlplab.training.optimizer import build_optimizer, inner_matrices, rate_factor
 from nlplab.training.steps import Step, seed_step
+
+LARGE_TABLE = 2**22  # weights
 
 
 class Learner(pl.LightningModule, ABC):
@@ -39,6 +41,7 @@ class Learner(pl.LightningModule, ABC):
         self.settings = Settings()  # these three are set by `fit`
         self.total_steps = 0
         self.micro_batch_tokens = 0
+        self._large_tables: list[nn.Embedding] = []
 
     @abstractmethod
     def loss(self, rows: np.ndarray) -> Tensor:
@@ -74,7 +77,19 @@ class Learner(pl.LightningModule, ABC):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         # A fused step unscales fp16 gradients itself, too late for clipping.
         fused = self.trainer.precision != "16-mixed" and self.device.type in ("cpu", "cuda")
-        return build_optimizer(self.parameter_groups(), self.settings, fused)
+        for_muon = inner_matrices(self) if self.settings.muon else set()
+        return build_optimizer(self.parameter_groups(), self.settings, fused, for_muon)
+
+    def on_train_start(self) -> None:
+        tables = (module for module in self.modules() if isinstance(module, nn.Embedding) and self.device.type == "cpu")
+        self._large_tables = [table for table in tables if table.weight.numel() >= LARGE_TABLE]
+        for table in self._large_tables:
+            table.sparse = True
+
+    def on_train_end(self) -> None:
+        self.zero_grad()
+        for table in self._large_tables:
+            table.sparse = False
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
         return batch  # row numbers stay on the host
@@ -92,7 +107,6 @@ class Learner(pl.LightningModule, ABC):
         if ranks.size() > 1:
             loss = sum_gradients(self.optimised(), loss)
         optimizer.step()
-        self.zero_grad()
         return loss
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
@@ -116,6 +130,7 @@ class Learner(pl.LightningModule, ABC):
     def _backpropagate(self, step: Step) -> Tensor | None:
         """This rank's share of the step's mean loss, or None if it must be tried again with less memory."""
         seed_step(self.settings.seed, step.number, self.device)
+        self._clear_gradients()
         mine = shard(step.rows, ranks.rank(), ranks.size())
         weight, total = max(self.weight(step.rows), 1e-12), torch.zeros((), device=self.device)
         for part in sorted_batches(self.lengths[mine], self.micro_batch_tokens):
@@ -131,9 +146,15 @@ class Learner(pl.LightningModule, ABC):
             total += loss.detach()
         return total
 
+    def _clear_gradients(self) -> None:
+        """On a CPU, a large embedding table keeps one gradient, to which each pass adds only the rows that it read."""
+        kept = [(table.weight, table.weight.grad) for table in self._large_tables if table.weight.requires_grad]
+        self.zero_grad()
+        for weight, gradient in kept:
+            weight.grad = torch.zeros_like(weight) if gradient is None else gradient.zero_()
+
     def _shrink(self, rows: np.ndarray) -> None:
         if len(rows) == 1:
             raise UserError("A single row does not fit in memory. Use a smaller model or a lower length limit.")
-        self.zero_grad()
         self.micro_batch_tokens = max(1, int(self.lengths[rows].max()) * len(rows) // 2)
         terminal.note(f"Memory ran out: passes now take {self.micro_batch_tokens:,} tokens. The batch is unchanged.")

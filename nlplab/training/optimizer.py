@@ -1,25 +1,36 @@
-"""AdamW's parameter groups, and the learning-rate schedules."""
+"""The optimiser's parameter groups, and the learning-rate schedules."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 import torch
 from torch import nn
 
 from nlplab.config.settings import Settings
+from nlplab.training.muon import Muon
 
 
 def build_optimizer(
-    groups: Iterable[tuple[Iterable[nn.Parameter], float]], settings: Settings, fused: bool
+    groups: Iterable[tuple[Iterable[nn.Parameter], float]],
+    settings: Settings,
+    fused: bool,
+    for_muon: Set[nn.Parameter] = frozenset(),
 ) -> torch.optim.Optimizer:
     options = []
     for parameters, multiple in groups:
         members = list(parameters)
-        for decays in (True, False):  # biases and norms, which are vectors, are not decayed
-            if chosen := [parameter for parameter in members if (parameter.ndim > 1) == decays]:
-                decay = settings.weight_decay * decays
-                options.append({"params": chosen, "peak_lr": settings.lr * multiple, "weight_decay": decay})
-    return torch.optim.AdamW(options, settings.lr, tuple(settings.betas), settings.eps, fused=fused)
+        for decays, muon in ((True, False), (False, False), (True, True)):  # vectors (biases, norms) are not decayed
+            if chosen := [one for one in members if (one.ndim > 1, one in for_muon) == (decays, muon)]:
+                rates = {"peak_lr": settings.lr * multiple, "weight_decay": settings.weight_decay * decays}
+                options.append({"params": chosen, "muon": muon, **rates})
+    kind = Muon if for_muon else torch.optim.AdamW
+    return kind(options, settings.lr, tuple(settings.betas), settings.eps, fused=fused)
+
+
+def inner_matrices(network: nn.Module) -> set[nn.Parameter]:
+    """The linear weights in stacks of layers: neither embeddings nor output layers, which do better with AdamW."""
+    stacks = (module for module in network.modules() if isinstance(module, nn.ModuleList))
+    return {module.weight for stack in stacks for module in stack.modules() if isinstance(module, nn.Linear)}  # type: ignore[misc]
 
 
 def rate_factor(schedule: str, step: int, total: int, warmup: float) -> float:

@@ -14,7 +14,8 @@ from nlplab.errors import explain_disk_errors
 from nlplab.inference import map_rows
 from nlplab.job import Job
 from nlplab.training.fit import fit
-from nlplab.training.learner import Learner
+from nlplab.training.learner import LARGE_TABLE, Learner
+from nlplab.training.muon import Muon
 from nlplab.training.optimizer import build_optimizer, rate_factor
 
 ROWS = 50
@@ -191,3 +192,54 @@ def test_groups_have_their_own_rates_and_vectors_do_not_decay():
     settings = compose(Command.parse(["optim.lr=1.0"])).optim
     groups = build_optimizer([(body.parameters(), 1), (head.parameters(), 5)], settings, fused=False).param_groups
     assert [(len(g["params"]), g["peak_lr"], g["weight_decay"]) for g in groups] == [(1, 1, 0.01), (1, 1, 0), (2, 5, 0)]
+
+
+class Stacked(Regression):
+    """Has what Muon moves, and a table whose gradient is kept between steps."""
+
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.table = nn.Embedding(LARGE_TABLE // 4, 4)
+        self.stack = nn.ModuleList([nn.Linear(4, 8), nn.Linear(8, 4)])
+        self.network = nn.Sequential(*self.stack, nn.Linear(4, 1))
+
+    def loss(self, rows):
+        return super().loss(rows) + self.table(torch.from_numpy(rows % 7)).square().sum()
+
+
+def test_a_large_table_learns_as_a_small_one_does(train, monkeypatch):
+    kept, plain = Stacked(), Stacked()
+    before = kept.table.weight[:7].detach().clone()
+    train(kept, "optim.micro_batch_tokens=60")
+    monkeypatch.setattr("nlplab.training.learner.LARGE_TABLE", 2**40)
+    train(plain, "optim.micro_batch_tokens=60")
+    torch.testing.assert_close(kept.flat(), plain.flat())
+    assert kept.table.weight[:7].norm() < 0.9 * before.norm()
+    assert not kept.table.sparse and kept.table.weight.grad is None
+
+
+@pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
+def test_muon_steps_along_the_polar_factor_of_the_gradient(shape):
+    torch.manual_seed(0)
+    weight = nn.Parameter(torch.zeros(shape))
+    gradient = torch.randn(shape) * torch.logspace(0, -1, shape[1])
+    weight.grad = gradient.clone()
+    Muon([{"params": [weight], "muon": True}], lr=1.0).step()
+    left, _, right = torch.linalg.svd(gradient, full_matrices=False)
+    values = left.T @ -weight.detach() @ right.T / (0.2 * 48**0.5)
+    torch.testing.assert_close(values, values.diag().diag(), atol=1e-4, rtol=0)
+    assert values.diag().min() > 0.65 and values.diag().max() < 1.25
+
+
+def test_muon_learns_and_resumes_exactly(train):
+    def interrupt(learner, rows):
+        if len(learner.seen) == 9:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    settings = ["optim.muon=true", "trainer.max_epochs=20"]
+    whole, resumed = Stacked(), Stacked()
+    assert train(whole, *settings).facts["dev"]["loss"] < 0.05 * float(whole.y.var())
+    with pytest.raises(KeyboardInterrupt):
+        train(Stacked(before_loss=interrupt), *settings, folder="killed")
+    train(resumed, *settings, folder="killed")
+    assert len(resumed.seen) < len(whole.seen) and torch.equal(resumed.flat(), whole.flat())
