@@ -56,7 +56,7 @@ def produce(
         folder.path, already_done = ranks.once(folder.claim)
         if not already_done:
             work(folder)
-            ranks.once(lambda: folder.record(status="finished", seconds=time.perf_counter() - folder.start))
+            ranks.once(folder.finish)
     except BaseException as error:
         if folder.info:
             with suppress(OSError):
@@ -103,6 +103,10 @@ class RunFolder:
         self.info.update(facts)
         self.info["identity"] = self.info.pop("identity")  # long, so it goes last
         write_json(self.path / "run.json", self.info)
+
+    def finish(self) -> None:
+        model = Run(self.path).describe_model() if self.kind == "train" else {}
+        self.record(**model, status="finished", seconds=time.perf_counter() - self.start)
 
     def release(self) -> None:
         if self._lock:

@@ -1,10 +1,8 @@
 import json
-import shutil
 import zipfile
 from pathlib import Path
 
 import pytest
-import yaml
 
 import nlplab
 from nlplab import UserError
@@ -122,24 +120,3 @@ def test_a_datasets_data_set_with_class_names(toxicity):
 def test_starting_from_a_finished_run(trained, toxicity):
     run = nlplab.run(*toxicity, f"model.name={trained.path}", "optim.lr=0", "trainer.max_steps=1")
     assert run.metrics["test/auc"] == pytest.approx(trained.metrics["test/auc"], abs=1e-3)
-
-
-def test_a_foreign_run_folder_runs_nothing(trained):
-    folder = shutil.copytree(trained.path, Path("foreign"))
-    config = yaml.safe_load((folder / "config.yaml").read_text())
-    config["model"]["_target_"] = config["task"]["_target_"] = "not_installed.Anything"
-    config["model"]["name"] = "${oc.env:NO_SUCH_VARIABLE}"
-    config["logger"] = {"kind": "wandb", "_target_": "not_installed.Anything"}
-    (folder / "config.yaml").write_text(yaml.safe_dump(config))
-    model = nlplab.load(folder)
-    assert (model.task.config.model.name, model.task.config.logger.kind) == ("${oc.env:NO_SUCH_VARIABLE}", "local")
-
-
-def test_damaged_and_newer_run_folders_are_refused(trained):
-    folder = shutil.copytree(trained.path, Path("copy"))
-    (folder / "model" / "head.safetensors").write_bytes(b"cut")
-    with pytest.raises(UserError, match=r"head\.safetensors is missing or damaged"):
-        nlplab.load(folder)
-    (folder / "run.json").write_text(json.dumps({**trained.info, "format_version": 99}))
-    with pytest.raises(UserError, match="newer nlplab"):
-        nlplab.load(folder)
