@@ -39,8 +39,11 @@ class Pretrained:
             run_model, folder = folder / "model", folder / "model" / ENCODER
         if not (folder / "config.json").is_file():
             raise UserError(f"{folder} has no config.json. Name a folder written by save_pretrained, or a run.")
-        key = content_digest(run_model or folder)
-        return cls(str(folder), None, key, read_json(folder / "config.json"), run_model)
+        try:
+            config = read_json(folder / "config.json")
+        except ValueError as error:
+            raise _unavailable(str(folder), error) from error
+        return cls(str(folder), None, content_digest(run_model or folder), config, run_model)
 
     @classmethod
     def _from_hub(cls, name: str) -> Pretrained:
@@ -73,13 +76,13 @@ class Pretrained:
         logging.disable_progress_bar()
         try:
             return auto_class.from_pretrained(self.name, revision=self.revision, trust_remote_code=False, **options)
-        except (OSError, ValueError) as error:
+        except Exception as error:  # safetensors and tokenizers report a damaged file as a bare Exception
             raise _unavailable(self.name, error) from error
 
 
 def _unavailable(name: str, error: Exception) -> UserError:
     reason = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
-    return UserError(
-        f"Cannot load the model '{name}': {reason}\n"
-        "Check the id and the network, or download it elsewhere and give its folder instead."
-    )
+    remedy = "Check the id and the network, or download it elsewhere and give its folder instead."
+    if os.path.isdir(name):
+        remedy = "Check that it is this kind of model and that its files are whole, or download it again."
+    return UserError(f"Cannot load the model '{name}': {reason}\n{remedy}")

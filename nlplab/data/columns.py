@@ -36,7 +36,7 @@ class Column:
     if_invalid: str = field(default="", compare=False)  # advice for a bad cell
     if_missing: str = field(default="", compare=False)  # advice, if data.columns does not name this column
 
-    def parse(self, cells: pa.Array, lines: Sequence[int], place: str) -> pa.Array:
+    def parse(self, cells: pa.Array, header: str, lines: Sequence[int], place: str) -> pa.Array:
         """`lines` holds each cell's line number, and `place` is what precedes it in a message."""
         if self.kind == "text":
             return cells
@@ -49,9 +49,8 @@ class Column:
             except ValueError as error:
                 line = lines[pc.index(cells, cell).as_py()]
                 found = f"is '{cell[:60]}'" if cell.strip() else "is empty"
-                raise UserError(
-                    f"{place} {line}: {self.headers[0]} {found}, {error} {self.if_invalid}".strip()
-                ) from None
+                remedy = self.if_invalid or "Correct it or delete the row."
+                raise UserError(f"{place} {line}: {header} {found}, {error} {remedy}") from None
         return pa.array(values, pa.string() if self.kind == "category" else pa.float64()).take(encoded.indices)
 
     def _value(self, cell: str) -> float | str:
@@ -60,7 +59,7 @@ class Column:
         if not cell or (numeric and word in MISSING):
             if self.sparse:
                 return math.nan if self.kind != "category" else ""
-            raise ValueError("but every row needs a value. Fill it in or delete the row.")
+            raise ValueError("but every row needs a value.")
         if self.kind == "category":
             if self.choices and cell not in self.choices:
                 raise ValueError(f"which is not one of {', '.join(self.choices)}.")

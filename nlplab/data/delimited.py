@@ -4,16 +4,19 @@ import csv
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
-from nlplab.data.streams import MAX_ROW_CHARACTERS
+from nlplab.data.streams import MAX_ROW_CHARACTERS, too_long
 from nlplab.errors import UserError
+from nlplab.reports.terminal import counted, note
 
 NumberedRows = Iterator[tuple[int, list[str]]]
 SEPARATORS = ("\t", ",", ";", "|")
 NO_SEPARATOR = "\x1f"
 HEADER_SEARCH_LINES = 20
+HEADER_CHARACTERS = 1_000_000
 QUOTING_SEARCH_LINES = 20_000
-_QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
+_QUOTED_CELL = re.compile(r'"(?:[^"]++|"")*+"')
 
 
 def first_lines(lines: Iterator[str], count: int) -> list[str]:
@@ -31,14 +34,19 @@ def find_header(
 ) -> tuple[int, str, list[str]]:
     """The index, separator and cells of the line that matches best; failing that, of the first with several cells."""
     csv.field_size_limit(MAX_ROW_CHARACTERS)
-    candidates = [
-        (index, separator, next(csv.reader([line.replace("\r", " ")], delimiter=separator, skipinitialspace=True)))
-        for index, line in enumerate(head)
+    starts = [(index, line[:HEADER_CHARACTERS].replace("\r", " ")) for index, line in enumerate(head) if line.strip()]
+    candidates = (
+        (index, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+        for index, line in starts
         for separator in separators
-        if line.strip()
-    ]
-    index, separator, cells = max(candidates, key=lambda c: (matches(c[2]), -c[0], len(c[2])))
+    )
+    index, separator, cells = max(candidates, key=lambda c: (n := matches(c[2]), -c[0], n or len(c[2])))
     return index, separator if len(cells) > 1 else NO_SEPARATOR, cells
+
+
+def note_title(path: Path, lines: int) -> None:
+    if lines:
+        note(f"{path.name}: skipped {counted(lines, 'line')} above the header.")
 
 
 def split_rows(
@@ -51,12 +59,20 @@ def split_rows(
         if not _uses_quoting(head, width):
             yield from enumerate((line.removesuffix("\n").split("\t") for line in lines), first_number)
             return
-    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=padded)
-    number = first_number
+    number, size = first_number, 0
+
+    def measured() -> Iterator[str]:
+        nonlocal size
+        for line in lines:
+            if (size := size + len(line)) > MAX_ROW_CHARACTERS:
+                raise too_long(f"{name}, line {number} (is a quote left open?)")
+            yield line
+
+    reader = csv.reader(measured(), delimiter=separator, strict=True, skipinitialspace=padded)
     try:
         for cells in reader:
             yield number, cells
-            number = first_number + reader.line_num
+            number, size = first_number + reader.line_num, 0
     except csv.Error as error:
         raise UserError(
             f'{name}, line {number}: a quote is not closed properly ({error}). A cell that holds a " must be '

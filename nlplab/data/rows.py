@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 import xxhash
 
 from nlplab.data.tables import BATCH_ROWS, TableReader
+from nlplab.errors import UserError
 from nlplab.keys import digest
 from nlplab.reports.progress import progress
 from nlplab.reports.terminal import counted, note
@@ -96,6 +97,8 @@ def read_rows(context: Context, name: str, reader: TableReader, sources: Sequenc
     """Read each source through the cache, and join them."""
     parts = []
     for files in [reader.files(source) for source in sources]:
+        if not all(file.is_file() for file in files):
+            raise UserError(f"The {name} data is read more than once, so it cannot come from a pipe. Name a file.")
         suffixes = [[suffix.lower() for suffix in file.suffixes[-2:]] for file in files]  # they choose the format
         stage = context.stage(f"read-{name}", _read, reader=reader, files=files, suffixes=suffixes)
         parts.append(Rows.open(stage.path / "rows.arrow", stage.key))

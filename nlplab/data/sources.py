@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,11 +38,23 @@ def locate(task: Task, context: Context, reader: TableReader) -> dict[str, list[
     where = f" Download it from {data.source}." if "source" in data else ""
     if not folder.is_dir():
         raise UserError(f"data.dir={folder} is not a folder. For a single file use data.train=FILE.{where}")
-    stems = data.get("stems", SPLIT_STEMS)
+    stems = _stems(data, reader)
     found = {split: named[split] or as_list(reader.find(folder, stems[split])) for split in SPLIT_STEMS}
     if not found["train"] and context.training:
         raise UserError(f"{folder} holds no file named {stems['train'][0]}. Name it with data.train=FILE.{where}")
     return found
+
+
+def submission_source(data: Settings, reader: TableReader) -> str | None:
+    """A competition's unlabelled test file."""
+    stems = _stems(data, reader).get("submission")
+    return reader.find(Path(data.dir), stems) if stems else None
+
+
+def _stems(data: Settings, reader: TableReader) -> Mapping[str, list[str]]:
+    """A preset names the files of a download, which has no dev file. A folder that has one is the user's own."""
+    is_download = "stems" in data and data.dir and not reader.find(Path(data.dir), SPLIT_STEMS["dev"])
+    return data.stems if is_download else SPLIT_STEMS
 
 
 def _from_hub(

@@ -12,6 +12,7 @@ from typing import IO
 import pyarrow as pa
 
 from nlplab import ranks
+from nlplab.data.streams import COMPRESSIONS
 from nlplab.data.tables import TableReader
 from nlplab.errors import UserError
 from nlplab.files import atomic
@@ -60,6 +61,8 @@ def stream_predictions(predictor: Predictor, batches: Iterable[pa.Table], output
 
 def check_output(output: str, inputs: list[Path], overwrite: bool) -> None:
     path = Path(output)
+    if path.suffix.lower() in (".xlsx", ".parquet", ".zip", *COMPRESSIONS):
+        raise UserError(f"output={output} would hold plain text, which its name denies. Name a .csv or .txt file.")
     if output == "-" or not path.exists():
         return
     if path.is_dir():

@@ -24,7 +24,7 @@ class LabelledReader(TableReader):
     headerless: tuple[str, ...] = ("label", "text")
 
     def _delimited(self, stream: IO[bytes], path: Path, kind: str) -> tuple[list[str], NumberedRows]:
-        if path.suffix != ".label":
+        if ".label" not in map(str.lower, path.suffixes):
             return super()._delimited(stream, path, kind)
         headers = {column.name: column.headers[0] for column in self.columns}
         lines = enumerate(decode_lines(stream, path, self.encoding), 1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
+import unicodedata
 from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -71,7 +72,14 @@ class Augmentation(Task):
         return [*classes, self.fallback] if classes else []
 
     def splits(self, context: Context) -> LabelledSplits:
-        return read_splits(self, context).thinned(self.config.data.per_class, self.config.seed)
+        splits, spellings = read_splits(self, context), dict[str, str]()
+        for name in classes_of(splits.train.table):
+            if (other := spellings.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)) != name:
+                raise UserError(
+                    f"The training labels '{other}' and '{name}' differ only in case or in the form of a letter. "
+                    "Spell them alike or, if they are two classes, rename one."
+                )
+        return splits.thinned(self.config.data.per_class, self.config.seed)
 
     def test(self, predictor: Predictor, splits: Splits, context: Context) -> dict[str, Predicted]:
         assert isinstance(splits, LabelledSplits) and self.pipeline
@@ -130,6 +138,11 @@ class Augmentation(Task):
                     )
         written = {_label_cell(name): name for name in classes_of(rows)}
         labels = pa.array([written.get(label, label) for label in predictions["label"].to_pylist()], pa.string())
+        if not {*written.values(), self.fallback} & {*labels.to_pylist()} and len(written) > 1:
+            raise UserError(
+                f"{path} predicts labels such as '{labels[0]}', but the test set's classes are "
+                f"{', '.join(list(written.values())[:10])}. Write the predictions with those names."
+            )
         return predictions.set_column(predictions.column_names.index("label"), "label", labels)
 
 

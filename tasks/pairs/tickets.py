@@ -5,7 +5,7 @@ Negatives are mined afterwards, within each side.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +35,7 @@ MINED_CHARACTERS = 1000
 class PairReader(TableReader):
     """Reads labelled pairs or, from a file that has `duplicate_of` and no first question, tickets."""
 
-    ticket_columns: tuple[Column, ...] = ()  # `duplicate_of` comes last
+    ticket_columns: tuple[Column, ...] = ()
     mining: Settings | None = None  # unset: negatives are mined later, after the split
 
     def batches(self, files: Sequence[Path]) -> Iterator[pa.Table]:
@@ -50,9 +50,9 @@ class PairReader(TableReader):
     def _holds_tickets(self, files: Sequence[Path]) -> bool:
         if not files[0].is_file():  # a pipe can be read only once
             return False
-        marks = [self.ticket_columns[-1], *(column for column in self.columns if column.name == "question1")]
-        optional = tuple(Column(column.name, column.headers, required=False) for column in marks)
-        return next(TableReader(optional, self.encoding, self.format).batches(files)).column_names == ["duplicate_of"]
+        optional = tuple(replace(column, required=False) for column in (*self.columns, *self.ticket_columns))
+        present = TableReader(optional, self.encoding, self.format).present(files[0])
+        return "duplicate_of" in present and "question1" not in present
 
 
 def with_originals(tickets: pa.Table, path: Path) -> pa.Table:

@@ -48,7 +48,7 @@ class Toxicity(Task):
     def columns(self) -> list[Column]:
         task, names = self.config.task, self.config.data.columns
         positive = tuple(map(str, task.positive))
-        advice = "" if positive else "For labels of your own, list the toxic ones: task.positive=[removed,spam]."
+        advice = "" if positive else "Correct it or, for labels of your own, list the toxic ones: task.positive=[a,b]."
         target = headers(names.target, "target", "toxicity")
         columns = [
             Column("id", headers(names.id, "id"), role="id", required=names.id != "id"),

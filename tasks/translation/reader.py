@@ -11,16 +11,17 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from nlplab.data.delimited import first_lines
-from nlplab.data.streams import COMPRESSIONS, STDIN, read_lines, shown
-from nlplab.data.tables import BATCH_ROWS, FORMATS, TableReader
+from nlplab.data.delimited import NumberedRows, first_lines
+from nlplab.data.streams import COMPRESSIONS, STDIN, empty, inner_suffix, read_lines, shown
+from nlplab.data.tables import FORMATS, TableReader, chunks
 from nlplab.errors import UserError
+from nlplab.reports.terminal import counted, note
 
 from .languages import Language
 
 SIDES = ("source", "target")
 _PACKED = ("", *COMPRESSIONS, ".zip")
-_SEGMENT = re.compile(r"<seg\b[^>]*>(.*?)</seg>", re.IGNORECASE)
+_OPENING, _CLOSING = re.compile(r"<seg\b[^<>]*>", re.IGNORECASE), re.compile("</seg>", re.IGNORECASE)
 _ENTITIES = {"&quot;": '"', "&apos;": "'", "&lt;": "<", "&gt;": ">", "&amp;": "&"}
 LINES_INSPECTED = 200
 
@@ -68,8 +69,8 @@ class ParallelReader(TableReader):
                 )
             tables = self._aligned(files, needed)
         for number, table in enumerate(tables):
-            if number == 0 and table.num_columns >= 2:
-                self._check_not_swapped(table, files)
+            if number == 0:
+                self.check_languages(table, files)
             yield table
 
     def _endings(self, side: int) -> list[str]:
@@ -87,59 +88,75 @@ class ParallelReader(TableReader):
 
     def _table_format(self, path: Path) -> str | None:
         """None for a file of sentences. Where pairs are wanted, a text file with a tab on each line is a table."""
-        kind = self.format or FORMATS.get(_suffix(path), "txt")
+        kind = self.format or FORMATS.get(inner_suffix(path), "txt")
         if kind != "txt":
             return kind
         if len(self.columns) == 1 or path == STDIN:
             return None
         with closing(read_lines(path, self.encoding)) as lines:  # type: ignore[type-var]
-            head = [line for line in itertools.islice(lines, LINES_INSPECTED) if line.strip()]
+            head = [line for line in first_lines(lines, LINES_INSPECTED) if line.strip()]
         return "tsv" if head and all("\t" in line for line in head) else None
 
     def _aligned(self, files: Sequence[Path], names: Sequence[str]) -> Iterator[pa.Table]:
-        sides, done = [read_segments(file, self.encoding) for file in files], 0
-        while True:
-            first = first_lines(sides[0], BATCH_ROWS)
-            columns = [first, *(list(itertools.islice(side, len(first) or 1)) for side in sides[1:])]
-            if len(columns[-1]) != len(first):
-                counts = [done + len(taken) + sum(1 for _ in rest) for taken, rest in zip(columns, sides, strict=True)]
-                raise UserError(
-                    f"{files[0]} has {counts[0]:,} lines but {files[1]} has {counts[1]:,}. Line N of one must "
-                    "translate line N of the other, so find the line where they part."
-                )
-            if not first:
-                break
-            done += len(first)
-            yield pa.table({name: pa.array(texts, pa.string()) for name, texts in zip(names, columns, strict=True)})
-        if not done:
-            raise UserError(f"{shown(files[0])} is empty.")
+        rows = None
+        for _, rows in chunks(_side_by_side(files, self.encoding), f"{shown(files[0])}, line"):
+            sides = zip(names, zip(*rows, strict=True), strict=True)
+            yield pa.table({name: pa.array(texts, pa.string()) for name, texts in sides})
+        if rows is None:
+            raise empty(files[0])
 
-    def _check_not_swapped(self, table: pa.Table, files: Sequence[Path]) -> None:
-        source, target = map(Language, self.languages)
-        first, second = (table[side].slice(0, LINES_INSPECTED).to_pylist() for side in SIDES)
-        as_named = source.share_of(first) + target.share_of(second)
-        if source.share_of(second) + target.share_of(first) - as_named > 0.8:
+    def check_languages(self, table: pa.Table, files: Sequence[Path]) -> None:
+        """Two sides in each other's script are refused. One side alone may be names or code, so it gets a note."""
+        codes, where = dict(zip(SIDES, self.languages, strict=True)), " and ".join(map(shown, files))
+        foreign = {}  # how much more of each side is in the other's script than in its own
+        for side, other in (SIDES, SIDES[::-1]):
+            if side in table.column_names:
+                texts = table[side].slice(0, LINES_INSPECTED).to_pylist()
+                foreign[side, other] = Language(codes[other]).share_of(texts) - Language(codes[side]).share_of(texts)
+        if sum(foreign.values()) <= 0.8:
+            return
+        if len(foreign) == 2:
             raise UserError(
-                f"The languages in {' and '.join(map(shown, files))} look swapped: the source should be {source.code} "
-                f"and the target {target.code}. Swap the files or columns, or set task.source and task.target."
+                f"The languages in {where} look swapped: the source should be {codes['source']} and the target "
+                f"{codes['target']}. Swap the files or columns, or set task.source and task.target."
             )
+        ((side, other),) = foreign
+        note(f"{where} should be in {codes[side]}, but looks like {codes[other]}. Are the languages swapped?")
 
 
-def read_segments(path: Path, encoding: str) -> Iterator[str]:
+def _side_by_side(files: Sequence[Path], encoding: str | None) -> NumberedRows:
+    lines = itertools.zip_longest(*(read_segments(file, encoding) for file in files))
+    for number, row in enumerate(lines, 1):
+        if None not in row:
+            yield number, list(row)
+            continue
+        longer, surplus, blank = 1 - row.index(None), 0, True
+        for rest in itertools.chain([row], lines):
+            surplus, blank = surplus + 1, blank and not rest[longer].strip()
+        if not blank:
+            counts = [number - 1 + surplus * (side == longer) for side in (0, 1)]
+            raise UserError(
+                f"{files[0]} has {counts[0]:,} lines but {files[1]} has {counts[1]:,}. Line N of one must "
+                "translate line N of the other, so find the line where they part."
+            )
+        note_blank_end(files[longer], surplus)
+
+
+def note_blank_end(path: Path, lines: int) -> None:
+    note(f"{path.name}: skipped {counted(lines, 'blank line')} at the end.")
+
+
+def read_segments(path: Path, encoding: str | None) -> Iterator[str]:
     """A file's lines or, in SGML, its segments."""
     lines = read_lines(path, encoding)
-    return _sgml(lines, path) if _suffix(path) in (".sgm", ".sgml") else lines
+    return _sgml(lines, path) if inner_suffix(path) in (".sgm", ".sgml") else lines
 
 
 def _sgml(lines: Iterator[str], path: Path) -> Iterator[str]:
     # WMT's files are not XML: they hold bare & and <, so no parser takes them.
     for number, line in enumerate(lines, 1):
-        segments = _SEGMENT.findall(line)
-        if len(segments) != len(re.findall(r"<seg\b", line, re.IGNORECASE)):
+        *closed, rest = (_OPENING.split(piece) for piece in _CLOSING.split(line))
+        if len(rest) != 1 or any(len(parts) != 2 for parts in closed):
             raise UserError(f"{path}, line {number}: a <seg> is not closed. Put each segment on one line.")
-        for segment in segments:
+        for _, segment in closed:
             yield re.sub("|".join(_ENTITIES), lambda entity: _ENTITIES[entity[0]], segment.strip())
-
-
-def _suffix(path: Path) -> str:
-    return (Path(path.stem) if path.suffix.lower() in _PACKED[1:] else path).suffix.lower()

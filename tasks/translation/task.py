@@ -28,7 +28,7 @@ from .filtering.verdicts import Filter
 from .flags import flags_section
 from .languages import Language, one_line
 from .metrics import BLEU_TOKENIZERS, TranslationScorer, bleu_metric, sentence_items, tokenizer_for
-from .reader import SIDES, ParallelReader, read_segments
+from .reader import SIDES, ParallelReader, note_blank_end, read_segments
 from .techniques.pool import select_pairs
 from .techniques.settings import check_training, mono_sides, uses_sample
 
@@ -139,13 +139,17 @@ class Translation(Task):
         self._lines_written += len(predictions)
 
     def read_predictions(self, path: Path, rows: pa.Table) -> pa.Table:
-        lines = list(read_segments(path, self.config.data.encoding))
-        if len(lines) != len(rows):
+        lines = list(read_segments(path, None))
+        if len(lines) < len(rows) or any(map(str.strip, lines[len(rows) :])):
             raise UserError(
                 f"{path} has {len(lines):,} lines, but the test set has {len(rows):,}. Give one translation a line, "
                 "and keep blank lines."
             )
-        return pa.table({"translation": pa.array(lines, pa.large_string())})
+        if len(lines) > len(rows):
+            note_blank_end(path, len(lines) - len(rows))
+        translations = pa.array(lines[: len(rows)], pa.large_string())
+        self.reader().check_languages(pa.table({"target": translations}), [path])
+        return pa.table({"translation": translations})
 
 
 def _check_decoding(config: Settings) -> None:

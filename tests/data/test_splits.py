@@ -31,6 +31,16 @@ def test_no_text_or_group_is_on_two_sides(rows, seed):
         assert all(seen.setdefault(key, side) == side for key in keys)
 
 
+@settings(max_examples=50, derandomize=True, deadline=None)
+@given(st.lists(st.integers(1, 80), min_size=1, max_size=5), st.floats(0.05, 0.4), st.integers(0, 9))
+def test_each_class_is_held_out_in_proportion_to_within_a_row(sizes, share, seed):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    columns = {"text": texts(len(labels)), "label": labels.astype(str)}
+    sides = draw(columns, stratify="label", seed=seed, test_size=share)
+    for side, wanted in ((TEST, share), (DEV, 0.1)):
+        assert np.bincount(labels, sides == side) == pytest.approx(wanted * np.array(sizes), abs=1)
+
+
 def test_sizes_and_classes_are_in_proportion():
     target = (np.arange(1000) < 100).astype(float)
     sides = draw({"text": texts(1000), "target": target}, stratify="target", dev_size=50)

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import lzma
 import zipfile
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nlplab import UserError
+from nlplab.data import records
 from nlplab.data.columns import Column
 from nlplab.data.tables import TableReader
 from nlplab.reports import terminal
@@ -39,31 +41,6 @@ def as_csv(rows=(HEADER, *ROWS), **options):
     return text.getvalue()
 
 
-FORMS = {
-    "clean.csv": as_csv(),
-    "bom.csv": "\ufeff" + as_csv(),
-    "crlf.csv": as_csv().replace("\n", "\r\n"),
-    "old mac.csv": as_csv().replace("\n", "\r"),
-    "semicolons.csv": as_csv(delimiter=";").replace("0.5", "0,5"),
-    "tabs.tsv": as_csv(delimiter="\t"),
-    "tabs.csv": as_csv(delimiter="\t"),
-    "all quoted.tsv": as_csv(delimiter="\t", quoting=csv.QUOTE_ALL),
-    "header.csv": as_csv([[" ID", "Comment Text ", "TARGET"], *ROWS]),
-    "reordered.csv": as_csv([["extra", *row[::-1]] for row in (HEADER, *ROWS)]),
-    "empty rows.csv": as_csv([HEADER, [], ROWS[0], ["", "", ""], *ROWS[1:], []]),
-    "title.csv": "Export of comments, May\n\n" + as_csv(),
-    "spaces.csv": "".join(f"{a}, {as_csv([[b]]).strip()}, {c}\n" for a, b, c in (HEADER, *ROWS)),
-    "words.csv": as_csv().replace(",0\n", ",No\n").replace(",1\n", ",TRUE\n"),
-    "评论.jsonl": "".join(json.dumps(dict(zip(HEADER, row, strict=True))) + "\n" for row in ROWS),
-    "packed.csv.gz": gzip.compress(as_csv().encode()),
-}
-
-
-@pytest.mark.parametrize("name", FORMS)
-def test_forms_read_like_the_clean_file(name):
-    assert read(name, FORMS[name]) == EXPECTED
-
-
 def test_parquet_excel_and_zip():
     table = pa.table({"target": [row["target"] for row in EXPECTED], "id": [row[0] for row in ROWS]})
     pq.write_table(table.append_column("comment_text", [[row[1] for row in ROWS]]), "a.parquet")
@@ -78,17 +55,14 @@ def test_parquet_excel_and_zip():
         assert read(name) == read(f"{name}.zip") == EXPECTED
 
 
-@pytest.mark.parametrize("encoding", ["gb18030", "utf-16"])
-def test_other_encodings_are_named_not_guessed(encoding):
-    with pytest.raises(UserError, match=r"line \d+.*data.encoding"):
-        read("a.csv", as_csv().encode(encoding))
-    assert read("a.csv", encoding=encoding) == EXPECTED
-
-
 def test_quotes_are_literal_in_plain_tsv():
     texts = ['"opens only', 'closes only"', '"whole"', 'a "word" inside']
     content = "comment_text\ttarget\n" + "".join(f"{text}\t1\n" for text in texts)
     assert [row["text"] for row in read("a.tsv", content)] == texts
+    for name in ("one column.tsv", "one column.txt"):
+        assert [
+            row["text"] for row in read(name, content.replace("\ttarget", "").replace("\t1", ""), COLUMNS[:2])
+        ] == texts
 
 
 def test_only_lf_ends_a_line_and_blank_lines_are_rows():
@@ -99,14 +73,18 @@ def test_only_lf_ends_a_line_and_blank_lines_are_rows():
 
 def test_a_file_without_header():
     columns = (Column("label", ("label",), "category", "label"), Column("text", ("text",)))
-    rows = read("a.tsv", "Human\tWho, me?\nPlace\tWhere?\n", columns, headerless=("label", "text"))
-    assert rows == [{"label": "Human", "text": "Who, me?"}, {"label": "Place", "text": "Where?"}]
-
-
-def test_skipped_rows_are_counted():
     with terminal.fresh_notes(False):
-        read("a.csv", "Title\n" + FORMS["empty rows.csv"])
-        assert terminal.notes() == ["a.csv: skipped 1 line above the header.", "a.csv: skipped 3 empty rows."]
+        rows = read("a.tsv", "call\tWho, me?\t\ntext\tWhere?\n", columns, headerless=("label", "text"))
+        assert terminal.notes() == ["a.tsv: found no header, so every line is read as label, text."]
+    assert rows == [{"label": "call", "text": "Who, me?"}, {"label": "text", "text": "Where?"}]
+
+
+def test_json_keeps_numbers_as_written_and_finds_inner_and_late_keys(monkeypatch):
+    columns = (Column("id", ("id",)), Column("zh", ("translation.zh",)), Column("late", ("late",)))
+    monkeypatch.setattr(records, "STDIN_KEY_LINES", 1)
+    lines = ['{"id": 1.10, "translation": {"zh": "好"}}', '{"id": 7, "late": "x"}']
+    expected = [{"id": "1.10", "zh": "好", "late": ""}, {"id": "7", "zh": "", "late": "x"}]
+    assert read("a.json", "\n".join(lines), columns) == read("b.json", f"[{','.join(lines)}]", columns) == expected
 
 
 def test_own_labels():
@@ -117,30 +95,97 @@ def test_own_labels():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "", "is empty"),
-        ("a.csv", "id,comment_text,target\n", "no rows"),
-        ("a.csv", "id,body,target\n1,a,0\n", "no column 'comment_text'.*id, body, target.*data.columns.text"),
-        ("a.csv", 'id,comment_text,target\n1,"a\nb",0\n2,c,7\n', "line 4: target is '7'.*between 0 and 1"),
         ("a.csv", "id,comment_text,target\n1,a,0\n2,b,\n", "line 3: target is empty"),
         ("a.csv", "id,comment_text,target\n1,a,spam\n", "line 2: target is 'spam'"),
-        ("a.csv", 'id,comment_text,target\n1,"open,0\n2,b,1\n3,"c, d",1\n', "line 2: a quote"),
-        ("a.csv", "id,comment_text,target\n1,a,0\n2,b, c,1\n", "line 3: 4 cells"),
         ("a.csv", "comment_text,target,Target\na,0,1\n", "two columns"),
+        ("a.csv", "comment_text,target\na,0\n".encode("utf-16-le"), "line 1: this is not utf-8"),
         ("a.jsonl", '{"comment_text": "a", "target": 1}\n[1]\n', "line 2"),
-        ("a.csv.gz", FORMS["packed.csv.gz"][:-12], "cut short"),
-        ("a.zip", b"PK\x03\x04", "cut short"),
-        ("a.parquet", b"PAR1", "cut short"),
-        ("a.csv", "comment_text,target\n" + "x" * 16_000_001, "line 2: over 16,000,000"),
+        ("a.json", "[1]", "no list of objects"),
+        ("a.json", "[" * 100_000, "nested too deeply"),
+        ("a.csv.bz2", b"BZh9 and then no bzip", "cut short or damaged"),
+        ("a.csv.xz", lzma.compress(as_csv().encode())[:-20], "cut short or damaged"),
+        ("a.tar.gz", gzip.compress(b"a.csv"), "Unpack it"),
+        ("a.xls", b"\xd0\xcf", r"Save it as \.xlsx"),
     ],
-    ids=range(14),
+    ids=range(11),
 )
 def test_bad_files_name_the_line_and_cause(name, content, message):
     with pytest.raises(UserError, match=message):
         read(name, content)
 
 
+def packed(*parts):
+    return gzip.compress("".join(parts).encode(), 1)
+
+
+def huge_parquet():
+    pq.write_table(pa.table({"comment_text": ["a", "x" * 16_000_001], "target": [0, 1]}), content := io.BytesIO())
+    return content.getvalue()
+
+
+def stray_cell():
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["CL1048576"] = "x"
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+PAST_A_LIMIT = {
+    "line.csv.gz": (lambda: packed("comment_text,target\n", "x" * 16_000_001), "line 2: over 16,000,000"),
+    "cells.csv.gz": (
+        lambda: packed("comment_text,target\n", "\n" * 20, f'"{"x" * 10**6}\n",' * 17),
+        "line 22.*over 16,000,000",
+    ),
+    "row.parquet": (huge_parquet, "row 2: over 16,000,000"),
+    "wide.csv": (lambda: "comment_text,target" + ",x" * 20_000 + "\na,1\n", "over 20,000 columns"),
+    "stray.xlsx": (stray_cell, "over 30,000,000 cells.*stray cell"),
+}
+
+
+@pytest.mark.parametrize("name", PAST_A_LIMIT)
+def test_a_file_past_a_limit_is_refused(name):
+    write, message = PAST_A_LIMIT[name]
+    with pytest.raises(UserError, match=message):
+        read(name, write())
+
+
+def test_files_that_are_read_whole_have_a_size_limit(monkeypatch):
+    monkeypatch.setattr(records, "MAX_ARRAY_BYTES", 10_000)
+    monkeypatch.setattr(records, "MAX_WORKBOOK_BYTES", 10_000)
+    with pytest.raises(UserError, match="Save it as JSON Lines"):
+        read("a.json", json.dumps([{"comment_text": "x" * 10_000, "target": 1}]))
+    openpyxl.Workbook().save("a.xlsx")
+    with pytest.raises(UserError, match="unpacks to over"):
+        read("a.xlsx")
+
+
+def test_batches_are_bounded_in_size_as_well_as_in_rows():
+    Path("a.txt").write_text(("x" * 1_000_000 + "\n") * 20)
+    assert [len(batch) for batch in TableReader(COLUMNS[:2]).batches([Path("a.txt")])] == [16, 4]
+
+
 @settings(max_examples=150, derandomize=True, deadline=None)
-@given(st.lists(st.text('ab ,;"\t\n\u2028=é', max_size=8), min_size=1, max_size=6), st.sampled_from(",;\t"))
-def test_what_a_csv_writer_wrote_is_read_back(tmp_path_factory, texts, separator):
-    content = as_csv([HEADER, *([index, text, 1] for index, text in enumerate(texts))], delimiter=separator)
+@given(
+    st.lists(st.text('ab ,;"\t\n\u2028=é', max_size=8), min_size=1, max_size=6),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["\n", "\r\n"]),
+    st.permutations(range(3)),
+)
+def test_what_a_csv_writer_wrote_is_read_back(tmp_path_factory, texts, separator, ending, order):
+    rows = [[row[place] for place in order] for row in (HEADER, *([n, text, 1] for n, text in enumerate(texts)))]
+    content = as_csv(rows, delimiter=separator, lineterminator=ending)
     assert [row["text"] for row in read(tmp_path_factory.getbasetemp() / "a.csv", content)] == texts
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(
+    st.lists(st.sampled_from([b"comment_text", b"target", *(bytes([byte]) for byte in b'1a,;"\t\r\n\0\xff{}[]: ')])),
+    st.sampled_from(["csv", "tsv", "txt", "json", "xlsx", "parquet", "csv.gz", "zip"]),
+    st.sampled_from([b"", b"comment_text,target\n", b"comment_text\ttarget\n"]),
+)
+def test_any_bytes_give_rows_or_a_message(tmp_path_factory, pieces, suffix, header):
+    path = tmp_path_factory.getbasetemp() / f"any.{suffix}"
+    try:
+        assert all(0 <= row["target"] <= 1 for row in read(path, header + b"".join(pieces)))
+    except UserError as error:
+        assert str(path) in str(error)

@@ -53,6 +53,23 @@ def test_unequal_sides_are_refused_with_both_counts(counts):
         read("a")
 
 
+def test_blank_lines_after_one_side_are_counted_and_misalign_nothing(tmp_path, capsys):
+    prefix = write_pairs(tmp_path / "a", PAIRS)
+    write(Path("a.en"), [*(pair[1] for pair in PAIRS), "", " "])
+    assert read(prefix) == PAIRS
+    assert "a.en: skipped 2 blank lines at the end" in capsys.readouterr().err
+    write(Path("out.txt"), ["x", "", "z", ""])
+    found = job().task.read_predictions(Path("out.txt"), pa.table({"target": ["a", "b", "c"]}))
+    assert found["translation"].to_pylist() == ["x", "", "z"]
+
+
+def test_one_side_in_the_other_language_gets_a_note(capsys):
+    read(write(Path("in.txt"), ["good morning"]), labelled=False)
+    assert "in.txt should be in zh, but looks like en" in capsys.readouterr().err
+    job().task.read_predictions(write(Path("out.txt"), ["早上好"]), pa.table({"target": ["good morning"]}))
+    assert "out.txt should be in en, but looks like zh" in capsys.readouterr().err
+
+
 def test_tables():
     body = ["\t".join(pair) for pair in PAIRS]
     assert read(write(Path("bare.tsv"), body)) == read(write(Path("bare.txt"), body)) == PAIRS
@@ -78,6 +95,8 @@ def test_sgml():
 def test_mistakes_are_named(tmp_path):
     with pytest.raises(UserError, match="look swapped"):
         read(write_pairs(tmp_path / "swapped", PAIRS, ("en", "zh")))
+    with pytest.raises(UserError, match=r"swapped\.tsv look swapped"):
+        read(write(Path("swapped.tsv"), ["zh\ten", *(f"{en}\t{zh}" for zh, en in PAIRS)]))
     write(Path("half.zh"), ["好"])
     with pytest.raises(UserError, match=r"neither half nor half\.en"):
         read("half")
