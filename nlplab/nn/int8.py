@@ -18,13 +18,34 @@ from nlplab.nn.bert import Layer
 BLOCK = 32  # channels that are turned together
 # Without VNNI two products are summed in 16 bits, which overflows unless one factor keeps to 7.
 WEIGHT_LEVELS = 63
+ZERO_LEVEL = 128
+MIDDLE = ZERO_LEVEL + 0.5  # the half makes a cast round
 
 
-def hadamard(size: int) -> Tensor:
+def rotation_for(width: int) -> Tensor:
+    """A Hadamard matrix for blocks of channels."""
     matrix = torch.ones(1, 1)
-    while len(matrix) < size:
+    while len(matrix) < math.gcd(BLOCK, width):
         matrix = torch.kron(matrix, torch.tensor([[1.0, 1.0], [1.0, -1.0]]))
-    return matrix / math.sqrt(size)
+    return matrix / math.sqrt(len(matrix))
+
+
+def turn(x: Tensor, rotation: Tensor) -> Tensor:
+    return (x.reshape(-1, len(rotation)) @ rotation).view(x.shape)
+
+
+class Int8Product(nn.Module):
+    """`linear(levels - zero, weight, bias)` for levels in uint8. As uint8, the result is rounded and clipped."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, zero: int, dtype: torch.dtype = torch.float32) -> None:
+        super().__init__()
+        scales = weight.abs().amax(1).clamp(min=1e-12) / WEIGHT_LEVELS
+        packed = torch.ops.onednn.qlinear_prepack((weight / scales[:, None]).round_().to(torch.int8), None)
+        zeros = torch.zeros(len(weight), dtype=torch.int64)
+        self.arguments: tuple[object, ...] = (1.0, zero, packed, scales, zeros, bias, 1.0, 0, dtype, "none", [], "")
+
+    def forward(self, levels: Tensor) -> Tensor:
+        return torch.ops.onednn.qlinear_pointwise(levels, *self.arguments)
 
 
 class Int8Linear(nn.Module):
@@ -32,25 +53,15 @@ class Int8Linear(nn.Module):
         """Several linears on one input become one."""
         super().__init__()
         weight = torch.cat([linear.weight for linear in linears])  # (out, in)
-        self.rotation = hadamard(math.gcd(BLOCK, weight.shape[1]))
-        weight = self._turn(weight)
-        self.scales = weight.abs().amax(1).clamp(min=1e-12) / WEIGHT_LEVELS
-        levels = weight.div_(self.scales[:, None]).round_().to(torch.int8)
-        self.packed = torch.ops.onednn.qlinear_prepack(levels, None)
-        self.zero_points = torch.zeros(len(weight), dtype=torch.int64)
-        self.bias = torch.cat([linear.bias for linear in linears])
-        self.middle = torch.tensor(128.5)  # the level of zero, plus the half that makes the cast round
+        self.rotation = rotation_for(weight.shape[1])
+        self.product = Int8Product(turn(weight, self.rotation), None, ZERO_LEVEL)
+        self.bias, self.middle = torch.cat([linear.bias for linear in linears]), torch.tensor(MIDDLE)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self._turn(x)
+        x = turn(x, self.rotation)
         step = torch.maximum(x.amax(1, keepdim=True), -x.amin(1, keepdim=True)).clamp_(min=1e-12) / 127
-        levels = torch.addcmul(self.middle, x, 1 / step, out=x).to(torch.uint8)
-        options: tuple[object, ...] = (None, 1.0, 0, torch.float32, "none", [], "")
-        y = torch.ops.onednn.qlinear_pointwise(levels, 1.0, 128, self.packed, self.scales, self.zero_points, *options)
+        y = self.product(torch.addcmul(self.middle, x, 1 / step, out=x).to(torch.uint8))
         return torch.addcmul(self.bias, y, step, out=y)
-
-    def _turn(self, x: Tensor) -> Tensor:
-        return (x.reshape(-1, len(self.rotation)) @ self.rotation).view(x.shape)
 
 
 class Int8Layer(Layer):

@@ -1,13 +1,13 @@
 """The Transformer's decoder, run one position at a time.
 
-A sentence's hypotheses share one list of keys and values, to which each step appends, and a mask says which entries are
-a hypothesis's ancestors. The cache is therefore never reordered, and the source's keys are kept once a sentence.
-Shapes: B sentences, K hypotheses, A heads of width D, N entries so far, L the longest source.
+Each step appends its hypotheses' keys and values to one table, and a hypothesis lists the entries of its ancestors.
+The cache is therefore never reordered, and the source's keys are kept once a sentence.
+Shapes: R hypotheses, A heads of width D, H = A × D, N entries that a hypothesis reads.
 """
 
 from __future__ import annotations
 
-import itertools
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -22,7 +22,39 @@ from .seq2seq import Decoder
 if TYPE_CHECKING:
     from .network import TransformerNetwork
 
-SPARE_STEPS = 8
+
+
+class Lookup:
+    """Attention of each hypothesis to its own entries (R, N) of a table (room, 2 H) of keys and values."""
+
+    def __init__(self, entries: Tensor, heads: int, room: int, visible: Tensor | None = None) -> None:
+        self.heads, self.in_place = heads, reads_in_place(entries.device)
+        self.places = (entries[:, None] * 2 * heads + torch.arange(heads, device=entries.device)[:, None]).flatten(0, 1)
+        self.mask = torch.zeros(self.places.shape, device=entries.device)  # (R A, N)
+        if visible is not None:
+            self.mask.unflatten(0, (-1, heads)).masked_fill_(~visible[:, None], -torch.inf)
+        if self.in_place:
+            parts = torch.arange(len(self.places) + 1) * entries.shape[1], self.places.flatten(), self.mask.flatten()
+            with warnings.catch_warnings(action="ignore"):  # that the format is in beta
+                size = len(self.places), room * 2 * heads
+                self.pattern = torch.sparse_csr_tensor(*parts, size, check_invariants=False)
+
+    def attend(self, query: Tensor, table: Tensor) -> Tensor:
+        """(R, H) to (R, H)."""
+        width = query.shape[1] // self.heads
+        queries, keys = query.reshape(-1, width).to(table.dtype), table.view(-1, width)
+        values = keys[self.heads :]  # a value lies A rows after its key
+        if self.in_place:
+            scores = torch.sparse.sampled_addmm(self.pattern, queries, keys.T, alpha=width**-0.5).values()
+            shares = scores.view(self.places.shape).softmax(1)
+            return F.embedding_bag(self.places, values, mode="sum", per_sample_weights=shares).view(query.shape)
+        seen = keys[self.places], values[self.places], self.mask[:, None].to(table.dtype)
+        return F.scaled_dot_product_attention(queries[:, None], *seen).view(query.shape)
+
+
+def reads_in_place(device: torch.device) -> bool:
+    """A CPU's sparse kernels, which take float32 only, read the table without copying it."""
+    return device.type == "cpu"
 
 
 class CachedDecoder(Decoder):
@@ -32,74 +64,53 @@ class CachedDecoder(Decoder):
         self.network, self.heads = network, network.shape.heads
         self.layers: list[Any] = list(network.decoder)
         read = {"cross_attention": (memory, source), **({"draft_attention": draft} if draft else {})}
-        # For each of those blocks and each layer, keys and values as (B, 2, A, L, D). Its own are (B, 2, A, room, D).
-        self.read = {
-            name: [
-                self._split(rows.pad(getattr(layer, name).key_value(states)), 2).contiguous() for layer in self.layers
-            ]
+        self.masks = {name: rows.mask for name, (_, rows) in read.items()}
+        self.tables = {
+            name: [_table(rows.pad(getattr(layer, name).key_value(states))) for layer in self.layers]
             for name, (states, rows) in read.items()
         }
-        self.own = [both[:, :, :, :0] for both in self.read["cross_attention"]]
-        dtype = self.own[0].dtype
-        self.masks = {name: _additive(rows.mask[:, None, None], dtype) for name, (_, rows) in read.items()}
-        self.ancestors = self.own[0].new_zeros(source.rows, 1, 0)  # (B, K, N), 0 or -inf
-        self.position = 0
+        self.own = [one.new_empty(source.rows, one.shape[1]) for one in self.tables["cross_attention"]]
+        self.sentences = torch.arange(source.rows, device=memory.device)  # (R,)
+        self.ancestors, self.used = self.sentences.new_empty(source.rows, 0), 0  # (R, position) entries of `own`
 
     def first(self) -> Tensor:
-        parents = torch.zeros(len(self.ancestors), 1, dtype=torch.long, device=self.ancestors.device)
-        return self.advance(None, parents, parents + BOS)
+        return self.advance(self.sentences, torch.full_like(self.sentences, BOS))
 
-    def advance(self, kept: Tensor | None, parents: Tensor, tokens: Tensor) -> Tensor:
-        if kept is not None:
-            self._keep(kept)
-        rows, width = tokens.shape
-        old, new = self.ancestors.shape[2], self.ancestors.shape[2] + width
-        if new > self.own[0].shape[3]:
-            self._grow(old, max(2 * old, new + SPARE_STEPS * width))
-        itself = _additive(torch.eye(width, dtype=torch.bool, device=tokens.device), self.ancestors.dtype)
-        inherited = self.ancestors.gather(1, parents[..., None].expand(-1, -1, old))
-        self.ancestors = torch.cat([inherited, itself.expand(rows, -1, -1)], 2)
-
-        x = self.network.embed(tokens.flatten(), self.network.position(self.position), "target")  # (B K, H)
+    def advance(self, parents: Tensor, tokens: Tensor) -> Tensor:
+        x = self.network.embed(tokens, self.network.position(self.ancestors.shape[1]), "target")  # (R, H)
+        new, width = self._append(parents), x.shape[1]
+        earlier = Lookup(self.ancestors, self.heads, len(self.own[0]))
+        lookups = {name: self._lookup(mask) for name, mask in self.masks.items()}
         for depth, (layer, own) in enumerate(zip(self.layers, self.own, strict=True)):
             block = layer.attention
-            projected = self._split(block.query_key_value(block.norm(x)).view(rows, width, -1), 3)
-            own[:, :, :, old:new] = projected[:, 1:]
-            x += block.mix(_attend(projected[:, 0], own[:, :, :, :new], self.ancestors[:, None]))
-            for name, caches in self.read.items():
+            projected = block.query_key_value(block.norm(x))
+            own[new] = projected[:, width:]
+            x += block.mix(earlier.attend(projected[:, :width], own))
+            for name, lookup in lookups.items():
                 block = getattr(layer, name)
-                query = self._split(block.query(block.norm(x)).view(rows, width, -1), 1)[:, 0]
-                x += block.mix(_attend(query, caches[depth], self.masks[name]))
+                x += block.mix(lookup.attend(block.query(block.norm(x)), self.tables[name][depth]))
             x += layer.feed_forward(x)
-        self.position += 1
-        logits = (self.network.search_output or self.network.output)(self.network.decoder_norm(x))
-        return logits.log_softmax(1, dtype=torch.float32).view(rows, width, -1)
+        logits = self.network.logits(x).float()
+        return torch.log_softmax(logits, 1, out=logits)
 
-    def _split(self, projected: Tensor, parts: int) -> Tensor:
-        """(B, positions, parts × H) to (B, parts, A, positions, D)."""
-        return projected.unflatten(2, (parts, self.heads, -1)).permute(0, 2, 3, 1, 4)
+    def _append(self, parents: Tensor) -> slice:
+        """Give each new hypothesis an entry."""
+        start, self.used = self.used, self.used + len(parents)
+        if self.used > len(self.own[0]):
+            room = self.used + len(parents) * max(self.masks["cross_attention"].shape[1], self.ancestors.shape[1])
+            for depth, own in enumerate(self.own):
+                self.own[depth] = own.new_empty(room, own.shape[1])
+                self.own[depth][:start] = own[:start]
+        entries = torch.arange(start, self.used, device=parents.device)
+        self.sentences = self.sentences[parents]
+        self.ancestors = torch.cat([self.ancestors.index_select(0, parents), entries[:, None]], 1)
+        return slice(start, self.used)
 
-    def _keep(self, kept: Tensor) -> None:
-        """Only sentences that change places are copied."""
-        places = (kept != torch.arange(len(kept), device=kept.device)).nonzero()[:, 0]
-        origins, used = kept[places], self.ancestors.shape[2]
-        for cache in itertools.chain(*self.read.values(), (own[:, :, :, :used] for own in self.own)):
-            cache.index_copy_(0, places, cache.index_select(0, origins))
-        self.read = {name: [cache[: len(kept)] for cache in caches] for name, caches in self.read.items()}
-        self.own, self.ancestors = [cache[: len(kept)] for cache in self.own], self.ancestors[kept]
-        self.masks = {name: mask[kept] for name, mask in self.masks.items()}
-
-    def _grow(self, used: int, room: int) -> None:
-        for index, own in enumerate(self.own):
-            self.own[index] = own.new_empty(*own.shape[:3], room, own.shape[4])
-            self.own[index][:, :, :, :used] = own[:, :, :, :used]
+    def _lookup(self, mask: Tensor) -> Lookup:
+        """Into padded rows, of which `mask` (sentences, L) marks the real tokens."""
+        entries = self.sentences[:, None] * mask.shape[1] + torch.arange(mask.shape[1], device=mask.device)
+        return Lookup(entries, self.heads, mask.numel(), mask.index_select(0, self.sentences))
 
 
-def _additive(visible: Tensor, dtype: torch.dtype) -> Tensor:
-    return torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, -torch.inf)
-
-
-def _attend(query: Tensor, cache: Tensor, mask: Tensor) -> Tensor:
-    """(B, A, K, D) to (B K, H)."""
-    output = F.scaled_dot_product_attention(query, cache[:, 0], cache[:, 1], mask)
-    return output.transpose(1, 2).reshape(-1, query.shape[1] * query.shape[3])
+def _table(padded: Tensor) -> Tensor:
+    return (padded.float() if reads_in_place(padded.device) else padded).flatten(0, 1)

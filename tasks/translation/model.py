@@ -58,7 +58,9 @@ class TranslationModel(Predictor):
         config.check_range("model.label_smoothing", 0, 0.99)
         config.check_range("model.average_checkpoints", 1, whole=True)
         # Dev is searched greedily, so the keys of other searches must not make a finished training look stale.
-        greedy = config.decode.replace(method="greedy", beam=1, length_penalty=0.0, temperature=1.0, top_k=None)
+        greedy = config.decode.replace(
+            method="greedy", beam=1, margin=None, length_penalty=0.0, temperature=1.0, top_k=None
+        )
         return config.model.only("max_length", "label_smoothing", "average_checkpoints").replace(
             decode=greedy,
             bleu_tokenizer=task.bleu_tokenizer,  # type: ignore[attr-defined]

@@ -20,16 +20,16 @@ from nlplab.data.tokens import Tokens
 from nlplab.files import read_json, write_json
 from nlplab.hardware import Hardware
 from nlplab.nn.dropout import dropout
-from nlplab.nn.int8 import Int8Linear
 from nlplab.nn.packed import Packing, attention
 from nlplab.nn.weights import save_weights
 
+from . import eight_bit
 from .bpe import BOS, EOS
 from .incremental import CachedDecoder
 from .seq2seq import Generator, shifted
 
 LAYER_KEYS = ("width", "heads", "feed_forward", "encoder_layers", "decoder_layers")
-MIN_INT8_WEIGHTS = 2**19  # a smaller layer saves less in 8 bits than converting its input costs
+MIN_INT8_WIDTH = 128  # a narrower network has little to gain
 
 
 @dataclass(frozen=True)
@@ -148,17 +148,25 @@ class TransformerNetwork(Generator):
     def position(self, index: int) -> Tensor:
         return sinusoids(torch.full((1,), index, device=self.device), self.shape.width)
 
+    def logits(self, x: Tensor) -> Tensor:
+        """From the last layer's output, in search."""
+        return self.search_output(x) if self.search_output else self.output(self.decoder_norm(x))
+
+    @torch.no_grad()
     def for_search(self, hardware: Hardware) -> TransformerNetwork:
-        if not hardware.int8:
+        if not hardware.int8 or self.shape.width < MIN_INT8_WIDTH:
             return self
         twin = copy.deepcopy(self, {id(parameter): parameter for parameter in self.parameters()})  # shares the weights
-        with torch.no_grad():
-            for block in list(twin.decoder.modules()):
-                for name, child in block.named_children():
-                    if isinstance(child, nn.Linear) and child.weight.numel() >= MIN_INT8_WEIGHTS:
-                        setattr(block, name, Int8Linear([child]))
-            if twin.output.weight.numel() >= MIN_INT8_WEIGHTS:
-                twin.search_output = Int8Linear([twin.output])
+        for block in list(twin.modules()):
+            if isinstance(block, SelfAttention | CrossAttention):
+                name = "query" if isinstance(block, CrossAttention) else "query_key_value"
+                levels, product = eight_bit.after_norm(block.norm, getattr(block, name))
+                block.add_module("norm", levels)
+                block.add_module(name, product)
+            elif isinstance(block, Layer):
+                own = block.feed_forward
+                block.add_module("feed_forward", eight_bit.feed_forward(own.norm, own.expand, own.contract))
+        twin.search_output = nn.Sequential(*eight_bit.after_norm(twin.decoder_norm, twin.output))
         return twin
 
     def save(self, folder: Path) -> None:

@@ -1,6 +1,6 @@
 """What training and search need of a translation model, whatever its architecture.
 
-Shapes: B sentences, K hypotheses a sentence, V target vocabulary, T target tokens of the whole batch.
+Shapes: B sentences, R hypotheses of all of them, V target vocabulary, T target tokens of the whole batch.
 Outside a network every target is in reading order and ends in EOS, even if the network writes right to left.
 """
 
@@ -39,14 +39,11 @@ class Decoder(ABC):
 
     @abstractmethod
     def first(self) -> Tensor:
-        """Log-probabilities of the first token, (B, 1, V) in float32. The caller may overwrite them."""
+        """Log-probabilities of the first token, (B, V) in float32. The caller may overwrite them."""
 
     @abstractmethod
-    def advance(self, kept: Tensor | None, parents: Tensor, tokens: Tensor) -> Tensor:
-        """Go on with the sentences `kept` (None: all), in that order, and return the next log-probabilities (B, K, V).
-
-        New hypothesis k of a sentence is its hypothesis `parents[b, k]` followed by `tokens[b, k]`.
-        """
+    def advance(self, parents: Tensor, tokens: Tensor) -> Tensor:
+        """New hypothesis r is the last step's `parents[r]` followed by `tokens[r]`. Returns their next (R, V)."""
 
 
 @dataclass(frozen=True)

@@ -93,24 +93,22 @@ class StockDecoder(Decoder):
 
     def __init__(self, network: StockNetwork, memory: Tensor, mask: Tensor) -> None:
         self.network, self.memory, self.mask = network, memory, mask
-        self.width = 1
+        self.sentences = torch.arange(len(mask), device=mask.device)
         self.cache: Any = None
 
     def first(self) -> Tensor:
         return self._step(self.network.openings(len(self.mask)))
 
-    def advance(self, kept: Tensor | None, parents: Tensor, tokens: Tensor) -> Tensor:
-        sentences = torch.arange(len(parents), device=parents.device) if kept is None else kept
-        rows = (sentences[:, None] * self.width + parents).flatten()
-        self.cache.self_attention_cache.reorder_cache(rows)
-        if kept is not None or tokens.shape[1] != self.width:  # else each row still has its own sentence's source
-            self.cache.cross_attention_cache.reorder_cache(rows)
-            self.memory, self.mask, self.width = self.memory[rows], self.mask[rows], tokens.shape[1]
-        return self._step(tokens.reshape(-1, 1))
+    def advance(self, parents: Tensor, tokens: Tensor) -> Tensor:
+        self.cache.self_attention_cache.reorder_cache(parents)
+        if not torch.equal(sentences := self.sentences[parents], self.sentences):  # else each row keeps its source
+            self.cache.cross_attention_cache.reorder_cache(parents)
+            self.memory, self.mask, self.sentences = self.memory[parents], self.mask[parents], sentences
+        return self._step(tokens[:, None])
 
     def _step(self, ids: Tensor) -> Tensor:
         output = self.network.decode(ids, self.memory, self.mask, past_key_values=self.cache, use_cache=True)
         self.cache = output.past_key_values
         logs = F.linear(output.last_hidden_state[:, -1], *self.network.output_layer()).log_softmax(1, torch.float32)
         logs[:, self.network.pad] = -torch.inf  # Marian was never trained against it
-        return logs.unflatten(0, (-1, self.width))
+        return logs

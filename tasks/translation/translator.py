@@ -20,8 +20,10 @@ from .languages import Language, halves, sentences
 from .search import Search, generate
 from .seq2seq import Generator, Vocabulary
 
-# A batch of the usual size in tokens is meant for this many hypotheses a sentence.
-USUAL_WIDTH = 8
+# Hypotheses times their most tokens in a batch of search, as a multiple of an encoder's batch. A step handles one token
+# of each, and the last steps of a batch have few.
+SEARCH_BATCH = 32
+LOGITS_PER_TOKEN = 240  # a large vocabulary counts as a long output, which keeps a CPU's logits under 32 MB
 _LINE_BREAK = re.compile(r"[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")  # a model can spell any of them in bytes
 
 
@@ -70,8 +72,9 @@ class Translator:
                 for options in found
             ]
 
-        tokens = BATCH_TOKENS[self.hardware.device.type] * USUAL_WIDTH // search.width
-        results = iter(map_rows(translate_batch, search.limits(source.lengths), self.hardware, "Translating", tokens))
+        tokens, limits = BATCH_TOKENS[self.hardware.device.type] * SEARCH_BATCH, search.limits(source.lengths)
+        costs = np.maximum(limits, len(self.networks[0].output_layer()[1]) // LOGITS_PER_TOKEN) * search.width
+        results = iter(map_rows(translate_batch, costs, self.hardware, "Translating", tokens))
         return [self._join(list(itertools.islice(results, len(line)))) for line in pieces]
 
     def score(self, sources: Sequence[str], targets: Sequence[str]) -> np.ndarray:

@@ -41,9 +41,9 @@ class Scripted(Decoder):
         self.steps = iter(torch.tensor(table).log())
 
     def first(self):
-        return next(self.steps).view(1, 1, -1).clone()
+        return next(self.steps).view(1, -1).clone()
 
-    def advance(self, kept, parents, tokens):
+    def advance(self, parents, tokens):
         return next(self.steps).expand(*tokens.shape, -1).clone()
 
 
@@ -60,17 +60,43 @@ def test_search_stops_once_no_beam_can_win():
     assert tokens[0, 0, :2].tolist() == [0, EOS]  # a third step would have run out of the script
 
 
+@pytest.mark.parametrize(("margin", "n_best", "first"), [(None, 1, 1), (2.0, 1, 1), (1.0, 1, 0), (1.0, 2, 1)])
+def test_the_margin_drops_only_what_lies_further_behind(margin, n_best, first):
+    class Trap(Decoder):
+        """Token 0 leads by ln 4 = 1.39, but cannot end before the limit. Token 1 ends at once."""
+
+        def first(self):
+            return torch.tensor([[0.8, 0.2, 0]]).log()
+
+        def advance(self, parents, tokens):
+            return torch.tensor([[0.99, 0, 0.01], [0, 0, 1]]).log()[tokens]
+
+    tokens, _ = beam_search(Trap(), torch.tensor([3]), EOS, search(beam=2, margin=margin, n_best=n_best))
+    assert tokens[0, 0, 0] == first
+
+
+def test_reading_the_cache_by_copies_as_on_a_gpu_gives_the_same(monkeypatch):
+    network, source, settings = tiny_network(), random_rows(6), search(beam=16, n_best=2, length_ratio=3.0)
+    in_place = generate([network], source, settings)
+    monkeypatch.setattr("nlplab.tasks.translation.incremental.reads_in_place", lambda device: False)
+    for options, expected in zip(generate([network], source, settings), in_place, strict=True):
+        assert [one.tokens for one in options] == [one.tokens for one in expected]
+        assert [one.score for one in options] == pytest.approx([one.score for one in expected], abs=1e-4)
+
+
 @pytest.mark.parametrize(("size", "count"), [(5, 8), (64, 3), (1000, 8), (3, 100)])
 def test_selection_by_blocks_is_top_k(size, count):
     torch.manual_seed(size)
     logs, totals = torch.randn(6, 40, size), torch.randn(6, 40)
-    values, parents, tokens = top_continuations(logs, totals, count)
+    values, parents, tokens = top_continuations(logs.flatten(0, 1), torch.arange(240).view(6, 40), totals, count)
     expected = (logs + totals[..., None]).flatten(1).topk(count)
     assert torch.equal(values, expected.values)
     assert torch.equal(parents * size + tokens, expected.indices)
 
 
-@pytest.mark.parametrize("settings", [search(n_best=3), search(method="greedy"), search(length_ratio=3.0)])
+@pytest.mark.parametrize(
+    "settings", [search(n_best=3), search(method="greedy"), search(length_ratio=3.0), search(margin=1.0)]
+)
 def test_the_same_alone_or_batched_and_scores_are_the_models(settings):
     network, source = tiny_network(), random_rows(12)
     for row, together in enumerate(generate([network], source, settings)):
@@ -112,7 +138,7 @@ def test_an_ensemble_averages_probabilities():
 
 @pytest.mark.parametrize("hardware", [("32-true", True), ("bf16-mixed", False)])
 def test_lower_precision_stays_close(hardware, monkeypatch):
-    monkeypatch.setattr("nlplab.tasks.translation.network.MIN_INT8_WEIGHTS", 0)
+    monkeypatch.setattr("nlplab.tasks.translation.network.MIN_INT8_WIDTH", 0)
     network, hardware = tiny_network(), Hardware(torch.device("cpu"), *hardware)
     if hardware.int8 and not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         pytest.skip("int8 is for x86")
