@@ -122,9 +122,9 @@ class Markov(Decoder):
         self.steps = iter(table)
 
     def first(self):
-        return next(self.steps)[:1, None].clone()
+        return next(self.steps)[:1].clone()
 
-    def advance(self, kept, parents, tokens):
+    def advance(self, parents, tokens):
         return next(self.steps)[tokens]
 
 

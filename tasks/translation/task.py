@@ -158,6 +158,7 @@ def _check_decoding(config: Settings) -> None:
     for key in ("beam", "n_best", "length_extra"):
         config.check_range(f"decode.{key}", 1, 1000, whole=True)
     config.check_range("decode.top_k", 1, whole=True, optional=True)
+    config.check_range("decode.margin", 0.01, optional=True)
     config.check_range("decode.length_penalty", 0, 10)
     config.check_range("decode.length_ratio", 0, 100)
     config.check_range("decode.temperature", 0.01, 100)

@@ -1,5 +1,6 @@
 """Every form that people save a table in, and every usual mistake, for each reader of each task."""
 
+import contextlib
 import csv
 import functools
 import gzip
@@ -31,6 +32,13 @@ IDS = ["007", "8", "9", "10", "11"]
 TEXTS = ["NA", "null", "123", 'she said "café",\nthen left; twice', "${oc.env:HOME} <script>"]
 OTHERS = ["one", "two", "three", "four", "five"]
 BINARY, FRACTIONS, CLASSES = [0, 1, 0, 1, 1], [0.5, 0.25, 1.0, 0.0, 0.125], ["a", "b", "NA", "b", "007"]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def in_empty_folder(tmp_path_factory):
+    """One for all: making a folder for each of these tests would take longer than the tests."""
+    with contextlib.chdir(tmp_path_factory.mktemp("forms")):
+        yield
 
 
 @functools.cache

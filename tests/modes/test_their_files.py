@@ -99,6 +99,15 @@ def test_a_megabyte_of_text_is_bounded_and_leaves_its_batch_alone(name, monkeypa
     assert max(tokens) < 20_000
 
 
+def test_a_megabyte_to_translate_is_cut_and_counted(capsys):
+    Path("in.txt").write_text("他喜欢猫。" * 70_000 + "\n你好\n", encoding="utf-8")
+    settings = ["trainer.precision=32", "++task.max_characters=50"]
+    nlplab.run("mode=predict", f"run={RUNS['translation']}", "input=in.txt", *settings)
+    written, said = capsys.readouterr()
+    assert "1 input row was cut to 50 characters" in said
+    assert written.splitlines() == nlplab.load(RUNS["translation"], *settings).predict(["他喜欢猫。" * 11, "你好"])
+
+
 def test_classes_that_the_model_or_the_test_set_lacks_are_named():
     write_csv(FILE, [*table(["a"]), {**table(["b"])[0], "label": "weather"}])
     with pytest.raises(UserError, match=f"{FILE}, line 3: label is 'weather', which is not one of account, billing"):
