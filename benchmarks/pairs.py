@@ -1,6 +1,7 @@
 """The pair models, a triplet epoch and duplicate search against sentence-transformers."""
 
 import argparse
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -28,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rows", type=int, help="use the first rows of each file only")
     parser.add_argument("--name", default="cross-encoder/ms-marco-MiniLM-L6-v2", help="it must not be tuned on Quora")
     parser.add_argument("--peer-epochs", type=int, default=2)
+    parser.add_argument("--peer-steps", type=int, help="project the peer's time from this many of its steps")
     parser.add_argument("--set", nargs="*", default=[], help="nlplab's overrides, such as trainer.max_epochs=1")
     parser.add_argument("--run", type=Path, help="dedupe with this run, not the model=bert just trained")
 
@@ -51,14 +53,17 @@ def measure(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
 
 def _training(model: str, common: list[str], options: argparse.Namespace, scratch: Path) -> Row:
     ours, predictions = run_nlplab(scratch, *common, f"model={model}", f"out={scratch / model}"), scratch / "peer.csv"
-    peer = run_peer(PEER, model, options.name, scratch, "--output", predictions, "--epochs", options.peer_epochs)
-    places = [f"out={scratch / f'peer-{model}'}", f"cache.dir={scratch / 'cache'}"]
-    scored = nlplab.run("mode=score", "task=pairs", f"data.dir={scratch}", f"predictions={predictions}", *places)
-    run = Run(scratch / model)
+    sampled = ["--steps", options.peer_steps] * bool(options.peer_steps)
+    peer = run_peer(
+        PEER, model, options.name, scratch, "--output", predictions, "--epochs", options.peer_epochs, *sampled
+    )
+    run, theirs = Run(scratch / model), Side(peer.facts()["seconds"], math.nan, "projected")
+    if not sampled:
+        places = [f"out={scratch / f'peer-{model}'}", f"cache.dir={scratch / 'cache'}"]
+        scored = nlplab.run("mode=score", "task=pairs", f"data.dir={scratch}", f"predictions={predictions}", *places)
+        theirs = Side(theirs.seconds, peer.seconds, _quality(scored))
     return Row(
-        f"training, model={model}",
-        Side(run.info["timings"]["train_steps"], ours.seconds, _quality(run)),
-        Side(peer.facts()["seconds"], peer.seconds, _quality(scored)),
+        f"training, model={model}", Side(run.info["timings"]["train_steps"], ours.seconds, _quality(run)), theirs
     )
 
 

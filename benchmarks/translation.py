@@ -3,6 +3,7 @@
 import argparse
 import csv
 import itertools
+import math
 import random
 import sys
 from collections import Counter
@@ -18,19 +19,22 @@ from nlplab.reports import terminal
 from nlplab.runs import Run
 
 Pair = tuple[str, str]
+ENGINES = ["no-margin", "no-margin-fp32", "generate", "ctranslate2-int8"]  # the first two are nlplab's
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", type=Path, help="a folder with train, dev and test as .zh and .en: time training")
-    parser.add_argument("--epochs", type=int, nargs="+", default=[7, 14], help="nlplab trains once for each")
+    parser.add_argument("--peer-steps", type=int, help="project the peer's time from this many of its steps")
     parser.add_argument("--peer-epochs", type=int, default=10)
     parser.add_argument("--test", help="a prefix: time decoding at beam 8")
     parser.add_argument("--run", type=Path, help="decode with this run, not the one just trained")
     parser.add_argument("--base", type=int, help="time a random Transformer Base on this many sentences of 30 tokens")
+    parser.add_argument("--against", nargs="+", choices=ENGINES, default=ENGINES)
     parser.add_argument("--corpus", help="a prefix: time the rules against OpusFilter, which must be on the PATH")
     parser.add_argument(
         "--pairs", type=int, default=1_000_000, help="the corpus is repeated, with numbers, to this size"
     )
+    parser.add_argument("--alone", action="store_true", help="filter --corpus without the peer, for the memory")
     parser.add_argument("--noise", help="a prefix of clean pairs: how much of each kind of noise does a filter remove?")
     parser.add_argument("--noise-pairs", type=int, default=2000)
     parser.add_argument("--filter", nargs="+", default=["filter=full"], help="the filter's settings for --noise")
@@ -40,28 +44,38 @@ def measure(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     if options.corpus:  # first, since the peak memory of child processes cannot be reset
         yield _rules(options, scratch)
     if options.data:
-        yield from _training(options, scratch)
+        yield _training(options, scratch)
     if options.test:
-        run, pairs = options.run or scratch / f"run-{options.epochs[-1]}", _read(options.test)
+        run, pairs = options.run or scratch / "run", _read(options.test)
         _write(scratch / "test", pairs)
-        yield from _decoding("trained", run / "model", [en for _, en in pairs], "--input", scratch / "test.zh")
+        yield from _decoding(
+            "trained", options.against, run / "model", [en for _, en in pairs], "--input", scratch / "test.zh"
+        )
     if options.base:
-        yield from _decoding("Base, 30 tokens", _random_base(scratch / "base"), [], "--random", options.base)
+        yield from _decoding(
+            "Base, 30 tokens", options.against, _random_base(scratch / "base"), [], "--random", options.base
+        )
     if options.noise:
         _noise(options, scratch)
 
 
-def _training(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
-    peer = run_peer("translation_trainer.py", options.data, "--epochs", options.peer_epochs)
-    theirs = Side(peer.facts()["seconds"], peer.seconds, f"BLEU {peer.facts()['bleu']:.1f}")
-    for epochs in options.epochs:
-        run, settings = Run(scratch / f"run-{epochs}"), [f"data.dir={options.data}", f"trainer.max_epochs={epochs}"]
-        ours = run_nlplab(scratch, "task=translation", *settings, f"out={run.path}")
-        side = Side(run.info["timings"]["train_steps"], ours.seconds, f"BLEU {run.metrics['test/bleu']['value']:.1f}")
-        yield Row(f"training, {epochs} epochs against {options.peer_epochs}", side, theirs)
+def _training(options: argparse.Namespace, scratch: Path) -> Row:
+    sampled = ["--steps", options.peer_steps] * bool(options.peer_steps)
+    peer = run_peer("translation_trainer.py", options.data, "--epochs", options.peer_epochs, *sampled)
+    ours = run_nlplab(scratch, "task=translation", f"data.dir={options.data}", f"out={scratch / 'run'}")
+    run, facts = Run(scratch / "run"), peer.facts()
+    return Row(
+        f"training, against {options.peer_epochs} epochs",
+        Side(run.info["timings"]["train_steps"], ours.seconds, f"BLEU {run.metrics['test/bleu']['value']:.1f}"),
+        Side(
+            facts["seconds"],
+            math.nan if sampled else peer.seconds,
+            "projected" if sampled else f"BLEU {facts['bleu']:.1f}",
+        ),
+    )
 
 
-def _decoding(label: str, model: Path, references: list[str], *input_: object) -> Iterator[Row]:
+def _decoding(label: str, engines: list[str], model: Path, references: list[str], *input_: object) -> Iterator[Row]:
     def side(engine: str) -> Side:
         done = run_peer("translation_decode.py", engine, model, *input_)
         outputs = done.facts()["outputs"]
@@ -69,7 +83,7 @@ def _decoding(label: str, model: Path, references: list[str], *input_: object) -
         return Side(done.facts()["seconds"], done.seconds, quality)
 
     ours = side("nlplab")
-    for engine in ("nlplab-fp32", "generate", "ctranslate2-int8"):
+    for engine in engines:
         yield Row(f"beam 8, {label}, against {engine}", ours, side(engine))
 
 
@@ -94,12 +108,12 @@ def _rules(options: argparse.Namespace, scratch: Path) -> Row:
     ours = run_nlplab(scratch, "mode=filter", f"data.train={corpus}", f"out={scratch / 'filtered'}")
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
     kept = Run(scratch / "filtered").info["pairs"]["kept"] / options.pairs
-    peer = run_peer("translation_opusfilter.py", corpus, scratch / "opusfilter")
-    return Row(
-        f"rules, {options.pairs:,} pairs",
-        Side(ours.seconds, ours.seconds, f"kept {kept:.1%}, largest process {peak:.2f} GB"),
-        Side(peer.facts()["seconds"], peer.seconds, f"kept {peer.facts()['kept'] / options.pairs:.1%}"),
-    )
+    theirs = Side(math.nan, math.nan, "not run")
+    if not options.alone:
+        peer = run_peer("translation_opusfilter.py", corpus, scratch / "opusfilter")
+        theirs = Side(peer.facts()["seconds"], peer.seconds, f"kept {peer.facts()['kept'] / options.pairs:.1%}")
+    side = Side(ours.seconds, ours.seconds, f"kept {kept:.1%}, largest process {peak:.2f} GB")
+    return Row(f"rules, {options.pairs:,} pairs", side, theirs)
 
 
 def _noise(options: argparse.Namespace, scratch: Path) -> None:

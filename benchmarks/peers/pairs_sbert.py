@@ -22,13 +22,14 @@ from nlplab.hardware import DTYPES, best_precision
 PRECISION = best_precision(torch.device("cuda" if torch.cuda.is_available() else "cpu"))
 
 
-def train(model: Any, loss: Any, table: pd.DataFrame, epochs: int, batch_size: int) -> float:
-    """Returns the seconds that it took."""
+def train(model: Any, loss: Any, table: pd.DataFrame, epochs: int, batch_size: int, steps: int | None = None) -> float:
+    """Returns the seconds that it took or, after `steps` random batches, that all would take."""
     cross = isinstance(model, st.CrossEncoder)
     with tempfile.TemporaryDirectory() as folder:
         arguments = (st.CrossEncoderTrainingArguments if cross else st.SentenceTransformerTrainingArguments)(
             folder,
             num_train_epochs=epochs,
+            max_steps=steps or -1,
             per_device_train_batch_size=batch_size,
             learning_rate=1e-4,
             warmup_steps=0.05,
@@ -43,7 +44,7 @@ def train(model: Any, loss: Any, table: pd.DataFrame, epochs: int, batch_size: i
         trainer = kind(model, arguments, Dataset.from_pandas(table), loss=loss)
         start = time.perf_counter()
         trainer.train()
-    return time.perf_counter() - start
+    return (time.perf_counter() - start) * (epochs * len(table) / batch_size / steps if steps else 1)
 
 
 def classify(options: argparse.Namespace) -> float:
@@ -53,18 +54,20 @@ def classify(options: argparse.Namespace) -> float:
     score: Callable[[pd.DataFrame], np.ndarray]
     if options.kind == "bert":
         model = st.SentenceTransformer(options.name)
-        seconds = train(model, OnlineContrastiveLoss(model), labelled, options.epochs, 64)
+        seconds = train(model, OnlineContrastiveLoss(model), labelled, options.epochs, 64, options.steps)
 
         def score(pairs: pd.DataFrame) -> np.ndarray:
             first, second = (model.encode(list(pairs[f"question{n}"]), normalize_embeddings=True) for n in (1, 2))
             return (first * second).sum(1)
     else:
         model = st.CrossEncoder(options.name)
-        seconds = train(model, BinaryCrossEntropyLoss(model), labelled, options.epochs, 64)
+        seconds = train(model, BinaryCrossEntropyLoss(model), labelled, options.epochs, 64, options.steps)
 
         def score(pairs: pd.DataFrame) -> np.ndarray:
             return model.predict(pairs[["question1", "question2"]].values.tolist(), activation_fn=torch.nn.Identity())
 
+    if options.steps:
+        return seconds
     platt = LogisticRegression(C=1e4).fit(score(dev)[:, None], dev.is_duplicate)
     predictions = {"id": test.id, "is_duplicate": platt.predict_proba(score(test)[:, None])[:, 1]}
     pd.DataFrame(predictions).to_csv(options.output, index=False)
@@ -95,6 +98,7 @@ def main() -> None:
     parser.add_argument("input", type=Path)
     parser.add_argument("--output", type=Path)
     parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--steps", type=int, help="stop after these, and project the whole training's time")
     options = parser.parse_args()
     print(json.dumps({"seconds": jobs[options.kind](options)}))
 

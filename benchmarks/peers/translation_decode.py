@@ -39,12 +39,13 @@ class Numbers:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("engine", choices=["nlplab", "nlplab-fp32", "generate", "ctranslate2-int8"])
+    parser.add_argument("engine", choices=["nlplab", "no-margin", "no-margin-fp32", "generate", "ctranslate2-int8"])
     parser.add_argument("model", type=Path)
     parser.add_argument("--input", type=Path)
     parser.add_argument("--random", type=int, help="this many random sentences, each decoded to a fixed length")
     options = parser.parse_args()
-    overrides = ["task=translation", *["trainer.precision=32-true"] * (options.engine == "nlplab-fp32")]
+    overrides = ["task=translation", *["trainer.precision=32-true"] * options.engine.endswith("fp32")]
+    overrides += ["decode.margin=null"] * options.engine.startswith("no-margin")
     overrides += ["decode.length_ratio=0", f"decode.length_extra={FIXED_LENGTH}"] * bool(options.random)
     config = compose(Command.parse(overrides))
     hardware, search = Hardware.choose(config.trainer), Search(**config.decode)
@@ -55,7 +56,7 @@ def main() -> None:
     else:
         vocabulary, lines = Bpe.load(options.model), list(read_lines(options.input))
 
-    if options.engine.startswith("nlplab"):
+    if options.engine.startswith(("nlplab", "no-margin")):
         translator = Translator([network.to(hardware.device)], vocabulary, Language("en"), 256, hardware)
 
         def translate(lines: list[str]) -> list[str]:

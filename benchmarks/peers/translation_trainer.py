@@ -23,6 +23,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--steps", type=int, help="stop after these, and project the whole training's time")
     options = parser.parse_args()
     transformers.set_seed(1)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -64,10 +65,11 @@ def main() -> None:
     )
     model = transformers.MBartForConditionalGeneration(config).to(device)
     optimizer = torch.optim.AdamW(model.parameters(), 1.5e-3, (0.9, 0.98), fused=True)
-    schedule = transformers.get_linear_schedule_with_warmup(optimizer, 300, options.epochs * len(plan()))
+    batches = [rows for _ in range(options.epochs) for rows in plan()]
+    schedule = transformers.get_linear_schedule_with_warmup(optimizer, 300, len(batches))
     criterion = torch.nn.CrossEntropyLoss(ignore_index=PAD, label_smoothing=0.1)
     start = time.perf_counter()
-    for rows in (rows for _ in range(options.epochs) for rows in plan()):
+    for rows in batches[: options.steps]:
         source, target = tensor([sources[row] for row in rows]), tensor([[BOS, *targets[row]] for row in rows])
         with hardware.autocast():
             logits = model(source, source != PAD, decoder_input_ids=target[:, :-1], use_cache=False).logits
@@ -79,6 +81,10 @@ def main() -> None:
     if device.type == "cuda":
         torch.cuda.synchronize()
     seconds = time.perf_counter() - start
+    if options.steps:
+        tokens = [sum(lengths[row] for row in rows) for rows in batches]
+        print(json.dumps({"seconds": seconds * sum(tokens) / sum(tokens[: options.steps])}))
+        return
 
     model.eval().to(hardware.dtype)
     test = sorted(zip(bpe.encode(text["test.zh"], add_eos=True), text["test.en"], strict=True), key=lambda p: len(p[0]))

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from .network import TransformerNetwork
 
 
-
 class Lookup:
     """Attention of each hypothesis to its own entries (R, N) of a table (room, 2 H) of keys and values."""
 
