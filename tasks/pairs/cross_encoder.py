@@ -30,9 +30,15 @@ from .matcher import Matcher
 
 
 class CrossNetwork(nn.Module):
-    def __init__(self, encoder: Encoder, dropout: float = 0.0) -> None:
+    def __init__(self, encoder: Encoder, dropout: float = 0.0, encoder_dropout: bool = False) -> None:
         super().__init__()
+        self.encoder_dropout = encoder_dropout
         self.encoder, self.head = encoder, nn.Sequential(nn.Dropout(dropout), nn.Linear(encoder.width, 1))
+
+    def train(self, mode: bool = True) -> CrossNetwork:
+        super().train(mode)
+        self.encoder.train(mode and self.encoder_dropout)
+        return self
 
     def forward(self, tokens: Tokens, orders: np.ndarray) -> Tensor:
         """`orders` is (B, n): a pair's rows of `tokens`. Training draws one of them; otherwise they are averaged."""
@@ -78,7 +84,7 @@ class CrossEncoder(Matcher):
             pretrained=pretrained,
             tokenizer=tokenizer,
             lesson=Lesson.of(train, dev, config.task),
-            model=model.only("dropout", "head_lr"),
+            model=model.only("dropout", "encoder_dropout", "head_lr"),
             training=task.training(),
         ).path
 
@@ -95,7 +101,7 @@ def _fit(
     from .learner import PairLearner, fit_pairs  # Lightning takes seconds to import, and prediction does without it
 
     torch.manual_seed(training.seed)
-    network = CrossNetwork(Encoder.from_pretrained(pretrained), model.dropout)
+    network = CrossNetwork(Encoder.from_pretrained(pretrained), model.dropout, model.encoder_dropout)
     parts = [(network.head, 1.0), (network.encoder, training.lr / model.head_lr)]
     learner = PairLearner(network, parts, lesson, training.seed)
     facts = fit_pairs(context, folder, learner, training.replace(lr=model.head_lr), positions=pretrained.max_length)
