@@ -30,8 +30,11 @@ def check(config: Settings) -> None:
         config.check_range("trainer.devices", 1, whole=True)
     for key in ("seed", "data.seed"):
         config.check_range(key, 0, 2**32 - 1, whole=True)
-    for key in ("num_nodes", "max_epochs", "accumulate_grad_batches", "check_val_every_n_epoch", "log_every_n_steps"):
+    for key in ("num_nodes", "accumulate_grad_batches", "check_val_every_n_epoch", "log_every_n_steps"):
         config.check_range(f"trainer.{key}", 1, whole=True)
+    chosen_by_model = "auto" in config.get("model", {})  # such a model picks them from the data, where they are unset
+    config.check_range("trainer.max_epochs", 1, whole=True, optional=chosen_by_model)
+    config.check_range("optim.lr", 0, optional=chosen_by_model)
     config.check_range("trainer.max_steps", -1, whole=True)
     config.check_range("optim.micro_batch_tokens", 1, whole=True)
     config.check_range("report.resamples", 20, whole=True)
@@ -44,7 +47,7 @@ def check(config: Settings) -> None:
         "trainer.min_epochs",
     ):
         config.check_range(key, 1, whole=True, optional=True)
-    for key in ("optim.lr", "optim.weight_decay", "optim.warmup", "cache.checkpoint_seconds"):
+    for key in ("optim.weight_decay", "optim.warmup", "cache.checkpoint_seconds"):
         config.check_range(key, 0)
     for key in ("trainer.val_check_interval", "data.dev_size", "data.test_size"):
         config.check_range(key, 1e-6)
