@@ -40,10 +40,10 @@ model:
     rate: 0.2
   agreement:
     rounds: 2             # between two of them the helper takes a turn
-    method: greedy        # or beam or sample
-    samples: 1
+    method: sample        # or beam or greedy: how both models' translations are drawn
+    samples: 2
     weight: 1.0
-    clip: 1.0             # the bound on log Q - log P
+    clip: 1.0             # the bound on log Q - log P, less its baseline
     length: 0.15
     rate: 0.2
   deliberation:           # for model=deliberation

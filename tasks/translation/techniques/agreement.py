@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from nlplab.config.settings import Settings
@@ -23,21 +22,24 @@ from ..pairs import Pairs
 from ..search import Search
 from ..seq2seq import Generator
 from ..transformer import fit_and_save
-from .drawing import Draws, draw, search_for
+from .drawing import Draws, draw, judging, search_for
 
 
-@torch.no_grad()
 def log_ratios(helper: Generator, source: Tokens, own: Draws) -> Tensor:
     """log Q(y) - log P(y) of P's own translations."""
-    return helper.log_probabilities(source.take(own.owners), own.tokens) - own.logs
+    with judging(helper):
+        return helper.log_probabilities(source.take(own.owners), own.tokens) - own.logs
 
 
-def agreement_loss(network: Generator, helper: Generator, source: Tokens, search: Search, clip: float) -> Tensor:
+def agreement_loss(
+    network: Generator, helper: Generator, source: Tokens, search: Search, clip: float, smoothing: float
+) -> Tensor:
     """Its gradient estimates that of the two divergences, summed over the sources."""
     helped, own = draw(helper, source, search), draw(network, source, search)
-    weights = torch.cat([1 / helped.counts, log_ratios(helper, source, own).clamp(-clip, clip) / own.counts])
-    sources = source.take(np.concatenate([helped.owners, own.owners]))
-    return network.loss(sources, Tokens.join([helped.tokens, own.tokens]), weights=weights)
+    smoothing *= not helped.samples  # samples are as smooth as the helper already
+    imitation = network.loss(source.take(helped.owners), helped.tokens, smoothing, helped.shares)
+    weights = own.policy_weights(log_ratios(helper, source, own)).clamp(-clip / search.n_best, clip / search.n_best)
+    return imitation + network.loss(source.take(own.owners), own.tokens, weights=weights)
 
 
 class AgreementLearner(TranslationLearner):
@@ -51,8 +53,8 @@ class AgreementLearner(TranslationLearner):
         real = self.usable[rows][self.pairs.is_real[self.usable[rows]]]
         if not len(real):
             return super().loss(rows)
-        source, helper = self.pairs.source.take(real), self.helper.eval()
-        divergences = agreement_loss(self.network, helper, source, self.search, self.agreement.clip)
+        source, clip, smoothing = self.pairs.source.take(real), self.agreement.clip, self.recipe.label_smoothing
+        divergences = agreement_loss(self.network, self.helper, source, self.search, clip, smoothing)
         return super().loss(rows) + self.agreement.weight * divergences
 
 

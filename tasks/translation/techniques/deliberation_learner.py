@@ -19,8 +19,8 @@ from ..network import TransformerNetwork
 from ..pairs import Pairs
 from ..search import Search
 from ..transformer import fit_and_save
-from .deliberation import DeliberationNetwork
-from .drawing import draw, search_for
+from .deliberation import DeliberationNetwork, Encoded
+from .drawing import draw, judging, search_for
 
 
 def deliberation_loss(
@@ -34,15 +34,24 @@ def deliberation_loss(
 ) -> Tensor:
     """Its gradient estimates that of -E[log P2(y | x, y')] - first_weight × log P1(y | x), y' ~ P1(. | x).
 
-    The policy gradient's baseline is log P1(y | x): it is close to the reward and does not depend on the draft.
+    `sampling` draws two drafts. One is trained on, and the other's reward is its baseline: a sentence's log P2 is
+    far larger than all that a draft changes in it.
     """
+    drafts = draw(network.first, source, sampling).tokens
+    own, rival = (drafts.take(np.arange(start, len(drafts), 2)) for start in (0, 1))
+    with judging(network):
+        plain = network.first.encode(source)
+        gains = _reward(network, plain, own, target) - _reward(network, plain, rival, target)
     encoded = network.first.encode(source)
-    draft = network.first_pass(encoded, draw(network.first, source, sampling).tokens)
+    draft = network.first_pass(encoded, own)
     first, second = network.first_pass(encoded, target), network.second_pass(encoded, network.read_draft(draft), target)
-    with torch.no_grad():
-        gains = second.log_probabilities() - first.log_probabilities()
     policy = draft.loss(weights=settings.policy_weight * gains * weights)
     return second.loss(smoothing, weights) + policy + settings.first_weight * first.loss(smoothing, weights)
+
+
+def _reward(network: DeliberationNetwork, encoded: Encoded, draft: Tokens, target: Tokens) -> Tensor:
+    read = network.read_draft(network.first_pass(encoded, draft))
+    return network.second_pass(encoded, read, target).log_probabilities()
 
 
 class DeliberationLearner(TranslationLearner):
@@ -50,7 +59,7 @@ class DeliberationLearner(TranslationLearner):
 
     def __init__(self, deliberation: Settings, *usual: Any) -> None:
         super().__init__(*usual)
-        self.deliberation, self.sampling = deliberation, search_for(self.greedy, "sample", 1)
+        self.deliberation, self.sampling = deliberation, search_for(self.greedy, "sample", 2)
 
     def loss(self, rows: np.ndarray) -> Tensor:
         pair, smoothing = self.pairs.take(self.usable[rows]), self.recipe.label_smoothing

@@ -50,7 +50,8 @@ class DualLearner(TranslationLearner):
         source, target = self.pairs.take(self.usable[rows])
         there, back = self.network, self.mirror.network
         forward, backward = there.forced(source, target), back.forced(target, source)
-        total = forward.loss(self.recipe.label_smoothing) + backward.loss(self.recipe.label_smoothing)
+        smoothing = self.recipe.label_smoothing
+        total = forward.loss(smoothing) + backward.loss(smoothing)
         if self.dual.duality_weight:
             of_source = total.new_tensor(self.models["source"].log_probabilities(source))
             of_target = total.new_tensor(self.models["target"].log_probabilities(target))
@@ -61,7 +62,7 @@ class DualLearner(TranslationLearner):
                 chosen = torch.randint(len(self.mono[side]), (math.ceil(self.dual.mono_share * len(rows)),)).numpy()
                 model = self.models[other] if self.dual.lm_weight else None
                 text = self.mono[side].take(chosen)
-                total = total + round_trip_loss(*networks, text, self.search, model, self.dual.lm_weight)
+                total = total + round_trip_loss(*networks, text, self.search, model, self.dual.lm_weight, smoothing)
         return total
 
     def weight(self, rows: np.ndarray) -> float:

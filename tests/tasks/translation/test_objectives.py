@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -16,9 +17,9 @@ from nlplab.tasks.translation.techniques.agreement import agreement_loss, log_ra
 from nlplab.tasks.translation.techniques.back_translation import synthetic_pairs
 from nlplab.tasks.translation.techniques.deliberation import DeliberationNetwork
 from nlplab.tasks.translation.techniques.deliberation_learner import deliberation_loss
-from nlplab.tasks.translation.techniques.drawing import draw, search_for
+from nlplab.tasks.translation.techniques.drawing import Draws, draw, search_for
 from nlplab.tasks.translation.techniques.dual_supervised import duality_gap
-from nlplab.tasks.translation.techniques.dual_unsupervised import advantages, round_trip_loss
+from nlplab.tasks.translation.techniques.dual_unsupervised import round_trip_loss
 from nlplab.tasks.translation.translator import Candidate
 from tests.tasks.translation.parts import random_rows, search, tiny_network
 
@@ -69,28 +70,38 @@ def test_synthetic_targets_are_untouched_and_each_lists_weights_sum_to_one():
     }
 
 
-def test_rewards_are_judged_by_the_other_translations_of_their_sentence():
-    owners, counts = np.array([0, 0, 1, 1, 1, 2]), torch.tensor([2.0, 2, 3, 3, 3, 1])
-    assert advantages(torch.tensor([-4.0, -4, 1, 2, 6, 9]), owners, counts).tolist() == [0, 0, -3, -1.5, 4.5, 0]
+def test_samples_are_judged_by_the_others_of_their_sentence():
+    draws = Draws(EVERY, np.array([0, 0, 0, 1, 1, 1]), torch.zeros(6), samples=3)
+    weights = draws.policy_weights(torch.tensor([-4.0, -4, -4, 1, 2, 6]))
+    assert (3 * weights).tolist() == pytest.approx([0, 0, 0, -3, -1.5, 4.5], abs=1e-5)
 
 
-def test_equal_rewards_give_no_forward_gradient():
+def test_a_beams_translations_count_by_their_probability_and_a_shared_reward_moves_none():
+    draws = Draws(EVERY, np.array([0, 0, 1]), torch.tensor([0.3, 0.1, 0.5]).log() - 200, samples=0)
+    assert draws.shares.tolist() == pytest.approx([0.75, 0.25, 1], abs=1e-4)
+    assert draws.policy_weights(torch.tensor([-9.0, -5, -7])).tolist() == pytest.approx([-0.75, 0.75, 0], abs=1e-3)
+
+
+def test_equal_rewards_give_no_forward_gradient_even_while_dropout_is_on():
     there, back = terse(0), terse(1)
     with torch.no_grad():
         for layer in back.decoder:  # it no longer reads the translation
             layer.cross_attention.mix.weight.zero_()
-    loss = round_trip_loss(there, back, repeated(SOURCE, 8), search_for(LIMITS, "sample", 2), None, 0.0)
+    back.train().dropout_rate = 0.5
+    loss = round_trip_loss(there, back, repeated(SOURCE, 8), search_for(LIMITS, "sample", 2), None, 0.0, 0.0)
     assert gradient(loss, there).abs().max() < 1e-4 < gradient(loss, back).abs().max()
 
 
-def test_round_trips_follow_the_exact_gradient():
+@pytest.mark.parametrize(("method", "count", "sentences"), [("sample", 2, DRAWS), ("beam", 200, 1)])
+def test_round_trips_follow_the_exact_gradient(method, count, sentences):
     there, back = terse(0), terse(1)
     model = NgramModel(Tokens.of([[3, 3, EOS], [0, 3, EOS]]), 2, SIZE)
     rewards = 0.3 * torch.tensor(model.log_probabilities(EVERY)) + 0.7 * back.log_probabilities(EVERY, repeated(SOURCE))
     exact = -(there.log_probabilities(repeated(SOURCE), EVERY).exp() * (rewards - rewards[0].item())).sum()
-    sampled = round_trip_loss(there, back, repeated(SOURCE, DRAWS), search_for(LIMITS, "sample", 2), model, 0.3)
-    assert_same_gradient(sampled, exact, there)
-    assert_same_gradient(sampled, exact, back)
+    drawing = replace(search_for(LIMITS, method, count), allow_empty=True)
+    drawn = round_trip_loss(there, back, repeated(SOURCE, sentences), drawing, model, 0.3, 0.0) * DRAWS / sentences
+    assert_same_gradient(drawn, exact, there)
+    assert_same_gradient(drawn, exact, back)
 
 
 def test_the_duality_gap_is_zero_for_one_joint_table():
@@ -114,8 +125,29 @@ def test_agreement_follows_the_exact_gradient_of_both_divergences():
     network, helper = terse(0), terse(2, right_to_left=True)
     p, q = network.log_probabilities(repeated(SOURCE), EVERY), helper.log_probabilities(repeated(SOURCE), EVERY)
     exact = (q.exp() * (q - p)).sum() + (p.exp() * (p - q)).sum()
-    sampled = agreement_loss(network, helper, repeated(SOURCE, DRAWS), search_for(LIMITS, "sample", 2), 100.0)
+    sampled = agreement_loss(network, helper, repeated(SOURCE, DRAWS), search_for(LIMITS, "sample", 2), 100.0, 0.0)
     assert_same_gradient(sampled, exact, network)
+
+
+def test_agreement_does_not_punish_a_model_for_its_own_best_translation():
+    network, helper, source = tiny_network(), tiny_network(seed=1, right_to_left=True), random_rows(6)
+    greedy = search_for(search(), "greedy", 1)
+    assert log_ratios(helper, source, draw(network, source, greedy)).max() < 0
+    imitation = network.loss(source, draw(helper, source, greedy).tokens)
+    loss = agreement_loss(network, helper, source, greedy, 1.0, 0.0)
+    assert torch.allclose(gradient(loss, network), gradient(imitation, network), atol=1e-6)
+
+
+def test_drafts_that_the_second_pass_ignores_get_no_policy_gradient_from_dropout():
+    first = tiny_network()
+    first.dropout_rate = 0.5
+    network, gradients = DeliberationNetwork(first, search()).train(), []
+    for policy_weight in (0.0, 1.0):
+        torch.manual_seed(0)
+        settings = Settings({"policy_weight": policy_weight, "first_weight": 1.0})
+        pair, sampling = (random_rows(5), random_rows(5, seed=1)), search_for(search(), "sample", 2)
+        gradients.append(gradient(deliberation_loss(network, *pair, sampling, settings, 0.0, torch.ones(5)), first))
+    assert torch.allclose(*gradients, atol=1e-4)
 
 
 def test_deliberation_follows_the_exact_gradient():
@@ -124,7 +156,7 @@ def test_deliberation_follows_the_exact_gradient():
     drafts = network.first_pass(encoded, EVERY)
     rewards = network.second_pass(encoded, network.read_draft(drafts), repeated(TARGET)).log_probabilities()
     exact = -(drafts.log_probabilities().exp() * (rewards - rewards[0].item())).sum()
-    pair, sampling = (repeated(SOURCE, DRAWS), repeated(TARGET, DRAWS)), search_for(LIMITS, "sample", 1)
+    pair, sampling = (repeated(SOURCE, DRAWS), repeated(TARGET, DRAWS)), search_for(LIMITS, "sample", 2)
     settings = Settings({"policy_weight": 1.0, "first_weight": 0.0})
     sampled = deliberation_loss(network, *pair, sampling, settings, 0.0, torch.ones(DRAWS))
     assert_same_gradient(sampled, exact, network)
