@@ -12,7 +12,7 @@ task:
 
 model:
   systems:
-    Control: [more]   # Base, trained for as many more epochs as BT
+    Control: [more]   # Base, trained on for as many pairs as BT sees
   features: [system, all_systems, lm, r2l, backward, sentvec, r2l_similarity, round_trip, consensus, length]
   n_best: 4
   back_translation:

@@ -52,7 +52,8 @@ def flags_section(sources: Sequence[str], outputs: Sequence[str], source_languag
         for name in flags_of(source, output, source_language, target_language):
             counts[name] += 1
             first.setdefault(name, line)
-    rows = [[name, counts[name], counts[name] / max(1, len(sources)), first.get(name), FLAGS[name]] for name in FLAGS]
+    shares = {name: f"{counts[name] / max(1, len(sources)):.1%}" for name in FLAGS}
+    rows = [[name, counts[name], shares[name], first.get(name), meaning] for name, meaning in FLAGS.items()]
     caption = "Found by rules, without a reference. Good translations raise some too, so read the lines."
     return Table("Automatic flags", ["flag", "sentences", "share", "first line", "meaning"], rows, caption=caption)
 

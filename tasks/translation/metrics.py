@@ -1,6 +1,7 @@
 """BLEU and chrF. sacreBLEU counts each sentence's n-grams; the corpus scores are functions of those counts' sums."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -63,6 +64,11 @@ def chrf(sums: np.ndarray) -> np.ndarray:
     orders = np.maximum(1, ((totals > 0) & (references > 0)).sum(-1))
     precision, recall = ((matches / np.maximum(counts, 1e-16)).sum(-1) / orders for counts in (totals, references))
     return 100 * (1 + CHRF_BETA**2) * precision * recall / np.maximum(CHRF_BETA**2 * precision + recall, 1e-16)
+
+
+def dev_bleu(facts: Mapping[str, Any], metric: str = "bleu") -> float | None:
+    """Of the weights that a training kept, from its stage's facts. None if it did not score dev."""
+    return facts.get("average_dev" if facts.get("averaged") else "dev", {}).get(metric)
 
 
 class TranslationScorer(Scorer):

@@ -9,6 +9,7 @@ model:
   _target_: nlplab.tasks.translation.combination.predictor.Combination
   systems: {}             # to train: NAME: [techniques], applied after model.techniques
   runs: []                # finished runs to combine with them; with neither, one system is trained
+  trust_runs: false       # true: accept runs whose training data is not known to be clear of this dev and test set
   n_best: 8               # hypotheses from each system, up to decode.beam
   selection: mira         # by tuned weights; or mbr: by expected chrF
   features: [system, all_systems, lm, r2l, backward, sentvec, r2l_similarity, round_trip, consensus, length]

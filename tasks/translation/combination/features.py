@@ -13,7 +13,6 @@ from ..filtering.ngram import NgramModel
 from ..filtering.sentvec import Embed
 from ..search import Search
 from ..translator import Translator
-from .mbr import expected_chrf
 from .pooling import Pool
 
 # The helper models that a feature reads.
@@ -76,8 +75,7 @@ class Features:
         return (self._source_vectors * self._embed(returned)).sum(1)
 
     def consensus(self) -> np.ndarray:
-        lists = zip(self.pool.lists(np.array(self.pool.texts, object)), self.pool.lists(self.pool.votes), strict=True)
-        return np.concatenate([expected_chrf(list(texts), votes) for texts, votes in lists])
+        return self.pool.consensus
 
     def length(self) -> np.ndarray:
         return next(iter(self.judges.systems.values())).vocabulary.encode(self.pool.texts, "target").lengths

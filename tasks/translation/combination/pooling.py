@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ..translator import Candidate
+from .mbr import expected_chrf
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,12 @@ class Pool:
     @cached_property
     def repeated_sources(self) -> list[str]:
         return [self.sources[owner] for owner in self.owners]
+
+    @cached_property
+    def consensus(self) -> np.ndarray:
+        """(N,): each hypothesis's expected chrF against those of its sentence."""
+        lists = zip(self.lists(np.array(self.texts, object)), self.lists(self.votes), strict=True)
+        return np.concatenate([expected_chrf(list(texts), votes) for texts, votes in lists])
 
     def lists(self, values: np.ndarray) -> list[np.ndarray]:
         """(N, ...) cut into one array a sentence."""

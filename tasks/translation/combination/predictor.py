@@ -16,14 +16,14 @@ from nlplab.errors import UserError
 from nlplab.files import write_csv
 from nlplab.predictor import Predictor
 from nlplab.reports import terminal
-from nlplab.reports.progress import progress
 from nlplab.reports.sections import Section, Table
 from nlplab.task import Task
 
 from ..search import Search
 from ..task import Translation
-from .ladder import COMBO, HEADER, ladder_rows, ladder_sections
-from .reranker import SENTENCES_AT_ONCE, Reranker
+from ..techniques.settings import SELECTIONS, chains
+from .ladder import COMBO, HEADER, ladder_rows, ladder_sections, steps_between, trainings_section
+from .reranker import Reranker
 
 
 class Combination(Predictor):
@@ -34,7 +34,7 @@ class Combination(Predictor):
             raise UserError(
                 "model=combination gives one translation a line. Leave out decode.n_best and ensemble.runs."
             )
-        config.check_choice("model.selection", ("mira", "mbr"))
+        config.check_choice("model.selection", SELECTIONS)
         self.reranker = Reranker(folder, context, Search(**config.decode), model.n_best, model.max_length)
         self.random = torch.Generator().manual_seed(config.seed)
         self.items: dict[str, list[pa.Table]] = defaultdict(list)  # of each row of the ladder, on the latest split
@@ -69,14 +69,18 @@ class Combination(Predictor):
         contents = self.reranker.contents
         scorers = {name: self.task.scorer(pa.concat_tables(parts)) for name, parts in self.items.items()}
         seconds = dict.fromkeys(scorers, contents["seconds"]) | {s["name"]: s["seconds"] for s in contents["systems"]}
-        rows = ladder_rows(scorers, seconds, len(contents["systems"]), self.task.config.report.resamples)
+        steps, resamples = steps_between(chains(self.task.config)), self.task.config.report.resamples
+        rows = ladder_rows(scorers, seconds, len(contents["systems"]), steps, resamples)
         write_csv(self.folder.parent / "ladder.csv", HEADER, [list(row.values()) for row in rows])
-        table, chart = ladder_sections(rows)
-        terminal.table("Ladder, on test", table.header, table.rows)
+        ladder = ladder_sections(rows)
+        for table in (section for section in ladder if isinstance(section, Table)):
+            terminal.table(f"{table.title}, on test", table.header, table.rows)
         names = [*contents["features"], *(f"first choice of {one['name']}" for one in contents["systems"])]
         weights = list(zip(names, contents["weights"], strict=True))
         caption = "Tuned on dev, so dev scores flatter the combination. Each is in its feature's own unit."
-        return [table, chart, Table("Re-ranking weights", ["feature", "weight"], weights, caption=caption)]
+        tuned = Table("Re-ranking weights", ["feature", "weight"], weights, caption=caption)
+        trainings = trainings_section(self.context.stages)
+        return [*ladder, tuned, *[trainings] * bool(trainings.rows)]
 
     def _rows(self) -> list[str]:
         rival = "MBR" if self.task.config.model.selection == "mira" else "MIRA"
@@ -85,14 +89,10 @@ class Combination(Predictor):
     def _choose(self, sentences: list[str]) -> dict[str, list[str]]:
         """What each row of the ladder makes of each sentence."""
         chosen: dict[str, list[str]] = defaultdict(list)
-        with progress("Combining", len(sentences), "sentences") as bar:
-            for start in range(0, len(sentences), SENTENCES_AT_ONCE):
-                part = sentences[start : start + SENTENCES_AT_ONCE]
-                with bar.part(len(part)):
-                    features, matrix = self.reranker.describe(part, self.random)
-                pool, weights = features.pool, np.array(self.reranker.contents["weights"])
-                picks = {**pool.firsts, "MIRA": pool.best(matrix @ weights), "MBR": pool.best(features.consensus())}
-                picks[COMBO] = picks[self.task.config.model.selection.upper()]
-                for name, numbers in picks.items():
-                    chosen[name] += [pool.texts[number] for number in numbers]
+        weights = np.array(self.reranker.contents["weights"])
+        for pool, matrix in self.reranker.describe(sentences, self.random, "Combining"):
+            picks = {**pool.firsts, "MIRA": pool.best(matrix @ weights), "MBR": pool.best(pool.consensus)}
+            picks[COMBO] = picks[self.task.config.model.selection.upper()]
+            for name, numbers in picks.items():
+                chosen[name] += [pool.texts[number] for number in numbers]
         return chosen

@@ -1,31 +1,21 @@
-"""Training a combination: its systems and helper models, then the weights of its features on dev."""
+"""Training a combination: which systems and helper models it needs, in which order."""
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-
-from nlplab import ranks
-from nlplab.cache import MARKER
-from nlplab.config.settings import Settings
-from nlplab.context import HISTORY, Context
+from nlplab.context import Context
 from nlplab.data.rows import Rows
 from nlplab.data.splits import Splits, sample_rows
 from nlplab.errors import UserError
-from nlplab.files import write_json
-from nlplab.reports.progress import progress
 from nlplab.runs import Run
 from nlplab.stages import Stage
 
 from ..bpe import Bpe
 from ..filtering.sentvec import TrainedSentVec
-from ..metrics import bleu_metric, statistics
 from ..model import model_of
 from ..search import Search
 from ..task import Translation
@@ -33,9 +23,9 @@ from ..techniques.monolingual import language_model
 from ..techniques.pipeline import Pipeline
 from ..techniques.plan import Node, Step, show_plan
 from ..techniques.settings import chains
-from . import mira
 from .features import NEEDS
-from .reranker import CONTENTS, SENTENCES_AT_ONCE, Reranker
+from .leakage import check_runs
+from .tuning import tune_weights
 
 KINDS = ("transformer", "deliberation", "pretrained")
 Model = tuple[Path, dict[str, float]]  # its folder, and the seconds of each stage behind it
@@ -53,6 +43,7 @@ class CombinationRecipe:
         self.runs = {str(name): model_of(task.config, str(name), KINDS) for name in self.model.runs}
         if shared := self.runs.keys() & self.nodes.keys():
             raise UserError(f"model.runs: {min(shared)} is also the name of a system. Write ./{min(shared)}.")
+        check_runs(task.config, splits)
         self.needed = sorted({helper for name in self.model.features for helper in NEEDS.get(name, [])})
         # The helpers learn from back-translated text too if a system does, and are then trained for it already.
         stems = (node.chain[: node.chain.index("bt") + 1] for node in self.nodes.values() if "bt" in node.chain)
@@ -80,9 +71,9 @@ class CombinationRecipe:
         return stage.path, {stage.key: stage.seconds}
 
     def _language_model(self) -> Stage:
-        mono = [self.pipeline.text("target")] if "mono-target" in self.splits.named() else []
-        inputs = {"corpora": [self.splits.train, *mono], "bpe": self.pipeline.bpe, "order": self.model.lm_order}
-        return self.context.stage("lm", _count, **inputs)
+        way = self.pipeline.forward
+        corpora = [way.train, way.text] if way.has_text else [way.train]
+        return self.context.stage("lm", _count, corpora=corpora, bpe=way.bpe, order=self.model.lm_order)
 
     def _sentvec(self) -> Stage:
         own = self.task.filter
@@ -105,7 +96,7 @@ class CombinationRecipe:
         total = sum({key: value for _, seconds in models.values() for key, value in seconds.items()}.values())
         return self.context.stage(
             "combination",
-            _tune,
+            tune_weights,
             on_devices=True,
             folders={name: folder for name, (folder, _) in models.items()},
             contents={"systems": systems, "features": list(self.model.features), "seconds": total},
@@ -120,43 +111,3 @@ class CombinationRecipe:
 def _count(context: Context, folder: Path, corpora: list[Rows], bpe: Bpe, order: int) -> None:
     language_model(corpora, "target", bpe, order).save(folder)
     bpe.save(folder)
-
-
-def _tune(
-    context: Context,
-    folder: Path,
-    folders: dict[str, Path],
-    contents: dict[str, Any],
-    dev: Rows,
-    search: Search,
-    settings: Settings,
-    tokenizer: str,
-    seed: int,
-) -> None:
-    def assemble() -> None:
-        for name, source in folders.items():
-            ignored = shutil.ignore_patterns(MARKER, HISTORY, "checkpoints")
-            shutil.copytree(source, folder / name, ignore=ignored, dirs_exist_ok=True)
-        write_json(folder / CONTENTS, contents)
-
-    ranks.once(assemble)
-    reranker = Reranker(folder, context, search, settings.n_best, settings.max_length)
-    # A line that is translated in pieces has no reference for each piece.
-    pairs = zip(dev.table["source"].to_pylist(), dev.table["target"].to_pylist(), strict=True)
-    whole = [(source, reference) for source, reference in pairs if len(reranker.lead.pieces([source])[0]) == 1]
-    if not whole:
-        raise UserError("No dev sentence fits model.max_length, so there is nothing to tune on. Raise it.")
-    metric, random = bleu_metric(tokenizer), torch.Generator().manual_seed(seed)
-    lists, counts = [], []
-    with progress("Pooling dev", len(whole), "sentences") as bar:
-        for start in range(0, len(whole), SENTENCES_AT_ONCE):
-            sources, references = zip(*whole[start : start + SENTENCES_AT_ONCE], strict=True)
-            with bar.part(len(sources)):
-                features, matrix = reranker.describe(sources, random)
-            pool = features.pool
-            lists += pool.lists(matrix)
-            counts += pool.lists(statistics(metric, pool.texts, [references[owner] for owner in pool.owners]))
-    if ranks.rank() == 0:
-        alone = np.eye(lists[0].shape[1])[len(contents["features"]) :]  # weights that copy one system
-        weights = mira.tune(lists, counts, list(alone), **settings.mira, seed=seed)
-        write_json(folder / CONTENTS, {**contents, "weights": weights.tolist()})

@@ -57,3 +57,12 @@ def score_cross_entropy(
                 scores[rows] += inside.cross_entropies(tokens) - outside
             bar.advance(len(rows))
     np.save(folder / "scores.npy", scores)
+
+
+def lowest(scores: np.ndarray, keep: float) -> np.ndarray:
+    """A mask of the lowest scores that are not NaN: a share of them or, above 1, a count."""
+    usable = np.count_nonzero(~np.isnan(scores))
+    wanted = max(1, round(keep * usable if keep <= 1 else keep))
+    mask = np.zeros(len(scores), bool)
+    mask[np.argsort(scores, kind="stable")[: min(usable, wanted)]] = True
+    return mask

@@ -19,7 +19,7 @@ from ..bpe import Bpe, learn_model
 from ..languages import Language
 from ..reader import SIDES, ParallelReader
 from .corpus import Corpus
-from .cross_entropy import score_cross_entropy
+from .cross_entropy import lowest, score_cross_entropy
 from .ngram import MAX_ORDER
 from .rules import CODES, REASONS, apply_rules
 
@@ -28,6 +28,7 @@ MIN_SIMILARITY = {"trained": 0.2, "encoder": 0.4}
 SENTVEC_TRAINING = {
     **{"schedule": "linear", "warmup": 0.05, "batch_size": 64, "batch_tokens": 4096, "patience": None},
     **{"max_steps": -1, "max_time": None, "accumulate_grad_batches": 1, "limit_train_batches": None},
+    "muon": False,
 }
 
 
@@ -89,9 +90,9 @@ class Filter:
         if self.settings.selection.method:
             assert domain is not None
             scores["cross_entropy"] = self._cross_entropies(context, corpus, codes == 0, domain)
-            alive, keep = np.count_nonzero(codes == 0), self.settings.selection.keep
-            lowest_first = np.argsort(scores["cross_entropy"], kind="stable")[:alive]  # NaN sorts last
-            codes[lowest_first[round(keep * alive if keep <= 1 else keep) :]] = CODES["out_of_domain"]
+            codes[(codes == 0) & ~lowest(scores["cross_entropy"], self.settings.selection.keep)] = CODES[
+                "out_of_domain"
+            ]
         return Verdicts(codes, stage.info["sizes"], scores)
 
     def _similarities(self, context: Context, corpus: Corpus, alive: np.ndarray, domain: Rows | None) -> np.ndarray:

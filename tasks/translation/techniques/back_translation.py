@@ -62,6 +62,6 @@ def back_translate(
         write_rows(folder / "rows.arrow", (Rows.open(file, "").table for file in parts.values()))
 
 
-def mixed(real: Rows, synthetic: Rows, sentences: int, ratio: float) -> Rows:
-    """Real pairs are repeated until there are about `ratio` back-translated `sentences` for each."""
-    return Rows.join([*[real] * max(1, round(sentences / ratio / len(real))), synthetic])
+def real_copies(pairs: int, sentences: int, ratio: float) -> int:
+    """How often the real `pairs` are repeated, so that there are about `ratio` back-translated `sentences` for each."""
+    return max(1, round(sentences / ratio / pairs))

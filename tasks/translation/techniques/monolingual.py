@@ -18,6 +18,7 @@ from nlplab.reports.terminal import counted, note
 
 from ..bpe import Bpe
 from ..filtering.corpus import Corpus
+from ..filtering.cross_entropy import lowest
 from ..filtering.ngram import NgramModel
 
 MAX_LM_SENTENCES = 1_000_000  # of each corpus, taken at even steps
@@ -75,11 +76,3 @@ def _select(
     if reasons:
         note(f"Removed {len(rows) - kept.sum():,} of {counted(len(rows), 'line')} of data.mono.{side}: {reasons}.")
     write_rows(folder / "rows.arrow", (pa.table({side: table[side]}) for _, table in Corpus([rows]).chosen(kept)))
-
-
-def lowest(scores: np.ndarray, keep: float) -> np.ndarray:
-    """A mask of the lowest scores that are not NaN: a share of them or, above 1, a count."""
-    usable = np.count_nonzero(~np.isnan(scores))
-    mask = np.zeros(len(scores), bool)
-    mask[np.argsort(scores, kind="stable")[: min(usable, math.ceil(keep * usable if keep <= 1 else keep))]] = True
-    return mask

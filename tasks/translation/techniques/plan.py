@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -69,6 +69,21 @@ class Node:
         if self.step == "jt":
             return "joint training, unless dev BLEU has stalled"
         return {ANSWER: "agreement, the helper's turn", **TECHNIQUES}[self.step] if self.step else "Transformer"
+
+
+def in_order(wanted: Iterable[Node]) -> list[Node]:
+    """These and all that they need, each after what it needs."""
+    ordered: dict[Node, None] = {}
+
+    def visit(node: Node) -> None:
+        if node not in ordered:
+            for needed in node.needs:
+                visit(needed)
+            ordered[node] = None
+
+    for node in wanted:
+        visit(node)
+    return list(ordered)
 
 
 @dataclass(frozen=True)

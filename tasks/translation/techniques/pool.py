@@ -10,8 +10,9 @@ from nlplab.errors import UserError
 from nlplab.reports.terminal import counted, note
 
 from ..filtering.corpus import Corpus
+from ..filtering.cross_entropy import lowest
 from ..filtering.verdicts import Filter, keep_rows
-from .monolingual import MAX_LM_SENTENCES, lowest
+from .monolingual import MAX_LM_SENTENCES
 
 
 def select_pairs(context: Context, own: Filter, pool: Rows, splits: Splits) -> Rows:

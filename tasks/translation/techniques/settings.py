@@ -3,6 +3,8 @@
 from nlplab.config.settings import Settings, as_list
 from nlplab.errors import UserError, suggest
 
+from ..filtering.ngram import MAX_ORDER
+
 Chain = tuple[str, ...]  # techniques, in the order in which they are applied to Base
 
 TECHNIQUES = {
@@ -22,6 +24,7 @@ FEATURES = (
     *("sentvec", "r2l_similarity", "round_trip", "consensus", "length"),
 )
 COMBINED_ROWS = ("Combo", "MIRA", "MBR")
+SELECTIONS = ("mira", "mbr")
 POOL_METHODS = ("cross_entropy", "sentvec")
 WHERE = {
     "data.train": "parallel text. data=wmt17 downloads the study's; the originals are at statmt.org/wmt17",
@@ -53,6 +56,8 @@ def mono_sides(config: Settings) -> list[str]:
                 needed |= {"source", "target"}
             elif technique == "bt":
                 needed.add("target")
+            elif technique == "more" and (config.data.mono.target or uses_sample(config)):
+                needed.add("target")  # its size says how long back-translation would train
     return sorted(needed)
 
 
@@ -99,7 +104,7 @@ def _check_values(config: Settings) -> None:
     for section in ("back_translation", "joint_training", "dual", "agreement", "deliberation"):
         for key in ("length", "rate"):
             config.check_range(f"model.{section}.{key}", 1e-6)
-    for section in ("back_translation", "dual", "agreement"):
+    for section in ("back_translation", "agreement"):
         config.check_choice(f"model.{section}.method", ("beam", "greedy", "sample"))
     counts = ("back_translation.beam", "joint_training.rounds", "joint_training.n_best", "agreement.rounds")
     for key in (*counts, "agreement.samples", "deliberation.draft_beam"):
@@ -107,7 +112,7 @@ def _check_values(config: Settings) -> None:
     config.check_range("model.dual.samples", 2, 100, whole=True)  # the reward of one is judged by the others'
     config.check_choice("model.dual.method", ("beam", "sample"))
     config.check_range("model.dual.lm_weight", 0, 1)
-    config.check_range("model.dual.lm_order", 1, 10, whole=True)
+    config.check_range("model.dual.lm_order", 1, MAX_ORDER, whole=True)
     for key in ("back_translation.ratio", "dual.mono_share", "agreement.clip"):
         config.check_range(f"model.{key}", 1e-3)
     for key in ("dual.duality_weight", "agreement.weight", "deliberation.policy_weight", "deliberation.first_weight"):
@@ -118,9 +123,9 @@ def _check_combination(config: Settings) -> None:
     model = config.model
     if taken := {*chains(config), *map(str, model.runs)} & set(COMBINED_ROWS):
         raise UserError(f"{min(taken)} is a row that the ladder adds itself. Give that system or run another name.")
-    config.check_choice("model.selection", ("mira", "mbr"))
+    config.check_choice("model.selection", SELECTIONS)
     config.check_range("model.n_best", 1, 1000, whole=True)
-    config.check_range("model.lm_order", 1, 10, whole=True)
+    config.check_range("model.lm_order", 1, MAX_ORDER, whole=True)
     config.check_range("model.sentvec_pairs", 1, whole=True)
     config.check_range("model.mira.epochs", 1, whole=True)
     config.check_range("model.mira.cap", 1e-9)

@@ -56,9 +56,9 @@ def test_other_scripts_raise_no_false_alarm():
 def test_the_section_counts_sentences_and_quotes_none():
     section = flags_section([SOURCE] * 4, [GOOD, "", GOOD, "Shops."], "zh", "en")
     assert [row[:4] for row in section.rows] == [
-        ["repetition", 0, 0.0, None],
-        ["untranslated text", 0, 0.0, None],
-        ["dropped numbers", 2, 0.5, 2],
-        ["very short output", 2, 0.5, 2],
+        ["repetition", 0, "0.0%", None],
+        ["untranslated text", 0, "0.0%", None],
+        ["dropped numbers", 2, "50.0%", 2],
+        ["very short output", 2, "50.0%", 2],
     ]
     assert "Shops" not in repr(section)

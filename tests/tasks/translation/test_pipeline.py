@@ -4,13 +4,16 @@ import pytest
 
 import nlplab
 from nlplab import UserError
+from nlplab.config.settings import Settings
 from nlplab.data.rows import Rows
 from nlplab.errors import Interrupted
+from nlplab.tasks.translation.combination.ladder import steps_between
 from nlplab.tasks.translation.techniques import back_translation
 from nlplab.tasks.translation.techniques.plan import Node
+from nlplab.tasks.translation.techniques.schedule import continued
 from nlplab.tasks.translation.translator import Translator
 from tests.kit import check_saved_model, read_csv
-from tests.tasks.translation.parts import SAMPLE, SMALL, lines, sample, write
+from tests.tasks.translation.parts import SAMPLE, SMALL, lines, sample, write, write_pairs
 
 SOURCES = sample("test.zh")[:3]
 SHORT = ["decode.length_ratio=1", "decode.length_extra=4", "trainer.precision=32"]
@@ -35,7 +38,12 @@ def test_the_experiment_runs_every_stage_once_and_ends_in_the_ladder(every_param
     assert "ARJT" in printed.out
     ladder = read_csv(run.path / "ladder.csv")
     assert list(dict.fromkeys(row["system"] for row in ladder)) == [*LADDER, "MBR", "Combo"]
-    assert float(ladder[-1]["bleu"]) == pytest.approx(run.metrics["test/bleu"]["value"])
+    assert float(ladder[len(LADDER) + 1]["bleu"]) == pytest.approx(run.metrics["test/bleu"]["value"])
+    steps = [(row["against"], row["system"]) for row in ladder[len(LADDER) + 2 :]]
+    assert steps[:5] == [("BT", "JT"), ("BT", "DL"), ("DL", "DLDN"), ("BT", "AR"), ("AR", "ARJT")]
+    trained = stages(run)
+    assert trained["bt-r2l"]["steps"] == trained["fit"]["steps"] + trained["bt"]["steps"]
+    assert "bt-r2l-backward" in (run.path / "report.html").read_text(encoding="utf-8").partition("Trainings")[2]
     cost = {row["system"]: float(row["seconds"]) for row in ladder}
     assert 0 < cost["Base"] < cost["BT"] < cost["AR"] < cost["ARJT"] < cost["Combo"]
     check_saved_model(run, [*SOURCES[:2], ""])
@@ -76,6 +84,35 @@ def test_deliberation_continues_a_run_and_combines_with_it(weak):
     assert float(read_csv(both.path / "ladder.csv")[0]["bleu"]) == pytest.approx(base.metrics["test/bleu"]["value"])
     (long,) = nlplab.load(both.path, "model.max_length=24", "model.selection=mbr").predict(["".join(SOURCES)])
     assert len(long) > 2 * len(nlplab.load(both.path).predict(SOURCES)[0])
+
+
+def test_a_run_that_may_have_learnt_the_test_set_is_refused(weak):
+    base, settings = weak
+    chosen = [*settings, "model=combination", f"model.runs=[{base.path}]", "model.features=[system]"]
+    chosen += ["model.mira.epochs=1", f"data.dev={SAMPLE / 'dev'}"]
+    leaking = [*chosen, f"data.train={SAMPLE / 'test'}", f"data.test={SAMPLE / 'train'}"]
+    with pytest.raises(UserError, match="may have learnt sentences of this dev or test set"):
+        nlplab.run(*leaking)
+    assert "may have learnt" in " ".join(nlplab.run(*leaking, "model.trust_runs=true").info["notes"])
+    unseen = write_pairs(Path("unseen"), [("全新的句子。", "A wholly new sentence.")])
+    same_pairs = nlplab.run(*chosen, f"data.train={SAMPLE / 'train'}", f"data.test={unseen}")
+    assert "may have learnt" not in " ".join(same_pairs.info["notes"])
+
+
+def test_the_control_takes_as_many_steps_as_back_translation():
+    mono = write(Path("mono.en"), sample("mono.en")[:48])
+    for split, count in (("train", 16), ("dev", 4), ("test", 4)):
+        write_pairs(Path(split), list(zip(sample(f"{split}.zh"), sample(f"{split}.en"), strict=True))[:count])
+    settings = [*TOY, "data.max_rows=48", "data.dir=.", f"data.mono.target={mono}", "optim.batch_size=8"]
+    steps = [stages(nlplab.run(*settings, f"model.techniques={name}"))[name]["steps"] for name in ("bt", "more")]
+    assert steps == [(3 * 16 + 48) // 8] * 2
+    assert steps_between({"Base": (), "BT": ("bt",), "Control": ("more",)})[:2] == [("Base", "BT"), ("Control", "BT")]
+
+
+def test_a_technique_shortens_a_warm_up_that_is_given_in_steps():
+    base = Settings({"lr": 1.0, "warmup": 400, "max_steps": -1, "max_epochs": 30})
+    short = continued(base, Settings({"length": 0.1, "rate": 0.2}))
+    assert (short.lr, short.warmup, short.max_epochs) == (0.2, 40, 3)
 
 
 def test_members_differ_and_a_pool_adds_its_best_pairs():

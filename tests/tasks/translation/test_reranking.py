@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 from sacrebleu.metrics import CHRF
 
+from nlplab import UserError
+from nlplab.files import write_json
 from nlplab.tasks.translation.combination import mira
 from nlplab.tasks.translation.combination.mbr import expected_chrf, pairwise_chrf
 from nlplab.tasks.translation.combination.pooling import Pool
+from nlplab.tasks.translation.combination.reranker import CONTENTS, Reranker
 from nlplab.tasks.translation.filtering.ngram import NgramModel
 from nlplab.tasks.translation.translator import Candidate
 from tests.tasks.translation.parts import random_rows
@@ -64,6 +67,12 @@ def test_a_pool_holds_each_text_once_and_remembers_first_choices():
     assert (pool.texts, pool.scores.tolist(), pool.votes.tolist()) == (list("abcd"), [-1, -2, -1, -1], [1, 2, 2, 1])
     assert {name: first.tolist() for name, first in pool.firsts.items()} == {"A": [0, 2], "B": [1, 3]}
     assert pool.best(pool.votes).tolist() == [1, 2]
+
+
+def test_a_saved_combination_can_name_only_known_features(tmp_path):
+    write_json(tmp_path / CONTENTS, {"systems": [], "features": ["system", "__init__"]})
+    with pytest.raises(UserError, match="unknown feature __init__"):
+        Reranker(tmp_path, None, None, 1, 8)
 
 
 def test_a_saved_five_gram_model_scores_the_same(tmp_path):
