@@ -23,6 +23,7 @@ model:
   head:
     attention: true
     similarities: false
+    alignment: 0
     widths: [512, 256]
     dropout: 0.3
   head_lr: 1.0e-4

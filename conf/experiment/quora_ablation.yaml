@@ -26,6 +26,7 @@ ablations:
   low_dropout: {model: {head: {dropout: 0.1}}}
   mean_pooling: {model: {pooling: mean}}
   with_similarities: {model: {head: {similarities: true}}}
+  with_alignment: {model: {head: {similarities: true, alignment: 128}}}
   # Outside the sweep unless typed. The second has other test rows, so it cannot be paired with the rest.
   distilbert: {model: {name: distilbert/distilbert-base-uncased}}
   stratified_split: {task: {split: stratified}}
@@ -40,4 +41,4 @@ hydra:
       ablation: >-
         reference, no_metric_phase, n_pair, random_negatives, no_attention, no_frozen_epoch, one_rate, no_late_epoch,
         no_weighted_epoch, prior_by_weight, prior_by_resampling, small_head, low_dropout, mean_pooling,
-        with_similarities
+        with_similarities, with_alignment

@@ -24,6 +24,7 @@ from nlplab.reports.terminal import counted, note
 from nlplab.stages import Stage
 from nlplab.task import Task
 
+from .auto import auto_training
 from .bert_tower import POOLINGS, BertTower
 from .bi_encoder import BiEncoder
 from .examples import Examples, question_rows
@@ -56,9 +57,10 @@ class Bert(BiMatcher):
         tokenizer = Tokenizer.from_pretrained(context, pretrained, min(model.max_length, pretrained.max_length))
         train, dev = (Examples.apart(context, name, splits.named()[name], tokenizer) for name in ("train", "dev"))
         start: Pretrained | Stage = pretrained
+        training = auto_training(task, pretrained, len(train))
         if model.metric.loss != "none":
             metric = model.metric
-            steps = task.training(max_epochs=metric.epochs, batch_size=metric.batch_size, accumulate_grad_batches=1)
+            steps = training.replace(max_epochs=metric.epochs, batch_size=metric.batch_size, accumulate_grad_batches=1)
             data = {"rows": splits.train, "train": train, "dev": dev, "metric": metric, "pooling": model.pooling}
             start = context.stage(
                 "metric", _learn_metric, on_devices=True, pretrained=pretrained, training=steps, **data
@@ -69,15 +71,15 @@ class Bert(BiMatcher):
         weighted = replace(lesson, rate=weighted_rate(float(train.labels.mean()), model.positive_weight))
         for name, epochs, share, taught in (
             ("frozen", model.frozen_epochs, 1.0, lesson),
-            ("pairs", config.trainer.max_epochs, 1.0, lesson),
+            ("pairs", training.max_epochs, 1.0, lesson),
             ("late", model.late_epochs, model.late_share, lesson),
             ("weighted", model.weighted_epochs, model.late_share, weighted),
         ):
             if not epochs:
                 continue
             # The frozen phase has no use for the encoder's rate, so a sweep over that shares it.
-            rates = {"head": share * model.head_lr, "encoder": 0 if name == "frozen" else share * config.optim.lr}
-            steps = task.training(max_epochs=epochs, lr=rates["head"])
+            rates = {"head": share * model.head_lr, "encoder": 0 if name == "frozen" else share * training.lr}
+            steps = training.replace(max_epochs=epochs, lr=rates["head"])
             data = {"lesson": taught, "tokenizer": tokenizer, "shape": shape, "encoder_lr": rates["encoder"]}
             data["n_pair"] = Settings({"weight": model.n_pair_weight, "scale": model.metric.scale})
             data["dropout"] = model.encoder_dropout and name != "frozen"

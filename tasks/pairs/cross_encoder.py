@@ -24,6 +24,7 @@ from nlplab.nn.weights import save_weights
 from nlplab.pretrained import ENCODER, Pretrained
 from nlplab.task import Task
 
+from .auto import auto_training
 from .examples import Examples
 from .lesson import Lesson
 from .matcher import Matcher
@@ -85,7 +86,7 @@ class CrossEncoder(Matcher):
             tokenizer=tokenizer,
             lesson=Lesson.of(train, dev, config.task),
             model=model.only("dropout", "encoder_dropout", "head_lr"),
-            training=task.training(),
+            training=auto_training(task, pretrained, len(train)),
         ).path
 
 

@@ -13,8 +13,10 @@ from torch import Tensor, nn
 
 from nlplab.config.settings import Settings
 from nlplab.errors import UserError
+from nlplab.nn.pooling import masked_max, masked_mean
 
 MIN_NORM_ROWS = 8
+ALIGNMENT_SCALE = 15  # multiplies the cosines, so that a token attends to a few others
 
 
 class BatchNorm(nn.BatchNorm1d):
@@ -41,21 +43,43 @@ def attention_pool(states: Tensor, mask: Tensor, query: Tensor, v: Tensor) -> Te
     return (shares[:, None] @ states)[:, 0]
 
 
-def similarities(states: Tensor, mask: Tensor, vectors: Tensor) -> Tensor:
+def token_cosines(states: Tensor, mask: Tensor) -> Tensor:
+    """(2B, L, L): each token against the other question's. Padding gets -1."""
+    (first, second), (first_mask, second_mask) = states.chunk(2), mask.chunk(2)
+    first_norm, second_norm = states.square().sum(2).clamp(min=1e-24).sqrt().chunk(2)
+    cosines = first @ second.mT / first_norm[:, :, None] / second_norm[:, None]  # cheaper than dividing the states
+    cosines = cosines.masked_fill(~(first_mask[:, :, None] & second_mask[:, None]), -1)
+    return torch.cat([cosines, cosines.mT])
+
+
+def similarities(cosines: Tensor, mask: Tensor, vectors: Tensor) -> Tensor:
     """(B, 3): the vectors' cosine, and how well the tokens of the worse and of the better covered question are matched.
 
     Coverage is BERTScore's (Zhang et al. 2020): the mean, over a question's tokens, of the best cosine in the other.
     """
-    (first, second), (first_mask, second_mask) = states.chunk(2), mask.chunk(2)
-    first_norm, second_norm = states.square().sum(2).clamp(min=1e-24).sqrt().chunk(2)
-    cosines = (
-        first @ second.mT / first_norm[:, :, None] / second_norm[:, None]
-    )  # (B, L, L), far smaller than the states
-    cosines = cosines.masked_fill(~(first_mask[:, :, None] & second_mask[:, None]), -1)
-    best = torch.cat([cosines.amax(2), cosines.amax(1)])
-    coverage = ((best * mask).sum(1) / mask.sum(1)).view(2, -1)
+    coverage = ((cosines.amax(2) * mask).sum(1) / mask.sum(1)).view(2, -1)
     one, other = vectors.chunk(2)
     return torch.stack([F.cosine_similarity(one, other), coverage.amin(0), coverage.amax(0)], 1)
+
+
+class Alignment(nn.Module):
+    """Compare each token with its like in the other question (Parikh et al. 2016): some differences count more."""
+
+    def __init__(self, state_width: int, width: int) -> None:
+        super().__init__()
+        self.narrow = nn.Sequential(nn.Linear(state_width, width), nn.LayerNorm(width))
+        self.compare = nn.Sequential(nn.Linear(3 * width, width), nn.ReLU())
+        self.decide = nn.Sequential(BatchNorm(2 * width), last := nn.Linear(2 * width, 1, bias=False))
+        nn.init.zeros_(last.weight)
+
+    def forward(self, states: Tensor, mask: Tensor, cosines: Tensor) -> Tensor:
+        """(B, 1), a term of the logit."""
+        own, half = self.narrow(states), len(states) // 2
+        shares = (ALIGNMENT_SCALE * cosines).masked_fill(~mask.roll(half, 0)[:, None], -torch.inf).softmax(2)
+        found = shares @ own.roll(half, 0)
+        compared = self.compare(torch.cat([own, (own - found).abs(), own * found], 2))
+        first, second = torch.cat([masked_mean(compared, mask), masked_max(compared, mask)], 1).chunk(2)
+        return self.decide(first + second)
 
 
 def _projection(widths: Sequence[int], dropout: float, lstm_dropout: float | None) -> nn.Sequential:
@@ -90,6 +114,7 @@ class PairHead(nn.Module):
             nn.init.constant_(weigh.weight, 0.5)
             nn.init.zeros_(last.weight)
             self.alike = nn.Sequential(BatchNorm(3), weigh)
+        self.align = Alignment(state_width, settings.alignment) if settings.get("alignment") else None
 
     def forward(self, states: Tensor, mask: Tensor, vectors: Tensor) -> Tensor:
         """(2B, L, H), (2B, L) and (2B, V) to (B,)."""
@@ -99,11 +124,16 @@ class PairHead(nn.Module):
             features = torch.cat([attention_pool(states, mask, others, self.v), vectors[:, self.skipped :]], 1)
         first, second = self.project(features).chunk(2)
         logits = self.decide(first * second)
-        return (logits if self.alike is None else logits + self.alike(similarities(states, mask, vectors)))[:, 0]
+        if self.alike or self.align:
+            cosines = token_cosines(states, mask)
+            logits = logits + (self.alike(similarities(cosines, mask, vectors)) if self.alike else 0)
+            logits = logits + (self.align(states, mask, cosines) if self.align else 0)
+        return logits[:, 0]
 
 
 def check_head(config: Settings) -> None:
     config.check_range("model.head.dropout", 0, 0.99)
+    config.check_range("model.head.alignment", 0, whole=True)
     widths = config.model.head.widths
     if not widths or not all(type(width) is int and width > 0 for width in widths):
         raise UserError(f"model.head.widths={widths} is not valid. Give whole numbers, as in [512,256].")

@@ -1,5 +1,9 @@
 # @package _global_
 # python -m nlplab task=pairs model=bert
+defaults:
+  - /method/pairs/shared/auto@_global_
+  - _self_
+
 model:
   kind: bert
   _target_: nlplab.tasks.pairs.bert.Bert
@@ -7,7 +11,7 @@ model:
   max_length: 150         # tokens in one question
   pooling: mean           # a question's vector: mean, cls (the first token) or pooler (that, through dense and tanh)
   metric:                 # the first phase, on the duplicate graph
-    loss: n_pair          # triplet, n_pair or none
+    loss: none            # triplet, n_pair or none
     epochs: 1
     batch_size: 64        # anchor-positive pairs in a step
     max_pairs: 100        # the most pairs drawn from one bucket; null: all
@@ -18,6 +22,7 @@ model:
   head:
     attention: true       # pool each question's tokens by attention from the other question
     similarities: true    # also weigh the vectors' cosine and how well the tokens match
+    alignment: 128        # and compare each token with its likest in the other question, at this width; 0: do not
     widths: [512, 256]
     dropout: 0.3
   head_lr: 1.0e-3         # the encoder's rate is optim.lr
@@ -30,13 +35,6 @@ model:
   late_share: 0.5         # the share of both rates that those two use
   positive_weight: 0.37
   keep_best: true         # leave out a phase that raises the dev log loss
-
-optim:
-  lr: 1.0e-4
-  batch_size: 64
-
-trainer:
-  max_epochs: 2
 
 when_toy:
   model:

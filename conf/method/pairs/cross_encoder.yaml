@@ -1,5 +1,9 @@
 # @package _global_
 # python -m nlplab task=pairs model=cross_encoder
+defaults:
+  - /method/pairs/shared/auto@_global_
+  - _self_
+
 model:
   kind: cross_encoder
   _target_: nlplab.tasks.pairs.cross_encoder.CrossEncoder
@@ -9,13 +13,6 @@ model:
   encoder_dropout: false
   head_lr: 5.0e-4     # the encoder's rate is optim.lr
   both_orders: true   # average the two orders; false: one pass, in alphabetical order
-
-optim:
-  lr: 1.0e-4
-  batch_size: 64
-
-trainer:
-  max_epochs: 2
 
 when_toy:
   model:

@@ -39,6 +39,7 @@ model:
   head:
     attention: false      # replace the last state by attention from the other question
     similarities: true    # also weigh the vectors' cosine and how well the tokens match
+    alignment: 0          # and compare each token with its likest in the other question, at this width
     widths: [512, 256]
     dropout: 0.3
 

@@ -48,7 +48,7 @@ def quick(pair_encoder):
 def bert_run(tmp_path_factory, quick):
     folder = tmp_path_factory.mktemp("bert")
     settings = ["trainer.max_epochs=6", "model.head.widths=[32,16]", "model.head_lr=1e-2"]
-    settings += ["optim.batch_size=16", "optim.lr=5e-3", "model.head.dropout=0"]
+    settings += ["optim.batch_size=16", "optim.lr=5e-3", "model.head.dropout=0", "model.metric.loss=n_pair"]
     # A random encoder cannot generalise from the sample, so it is judged on the pairs that it saw.
     data = f"data.dir={Pairs.sample}", f"data.dev={Pairs.sample / 'train.csv'}"
     return nlplab.run(*quick, *data, *settings, f"out={folder / 'run'}", f"cache.dir={folder / 'cache'}")

@@ -13,11 +13,14 @@ from nlplab import UserError
 from nlplab.config.command import Command
 from nlplab.config.compose import compose
 from nlplab.job import Job
+from nlplab.pretrained import Pretrained
+from nlplab.tasks.pairs.auto import auto_training
 from nlplab.tasks.pairs.bert_tower import BertTower
 from nlplab.tasks.pairs.task import Pairs
 from tests.kit import check_saved_model, read_csv, tiny_encoder, write_csv
 
 SMALL = "model.head.widths=[16,8]"
+METRIC = "model.metric.loss=n_pair"
 
 
 def stages(run):
@@ -70,7 +73,7 @@ def test_a_prior_shifts_every_logit_alike(bert_run, sample):
 
 @pytest.mark.parametrize("correction", ["shift", "weight", "resample"])
 def test_each_correction_reaches_the_prior_once(quick, sample, correction):
-    run = nlplab.run(*quick, SMALL, "model.metric.loss=none", "task.prior=0.1", f"task.correction={correction}")
+    run = nlplab.run(*quick, SMALL, "task.prior=0.1", f"task.correction={correction}")
     predicted = np.array(nlplab.load(run.path).predict(pairs_of(sample["dev"])))
     labels = np.array([row["is_duplicate"] == "1" for row in sample["dev"]])
     assert 0.1 * predicted[labels].mean() + 0.9 * predicted[~labels].mean() == pytest.approx(0.1, abs=0.025)
@@ -95,14 +98,14 @@ def test_metric_learning_learns(quick, loss, every_parameter_learns):
 
 
 def test_the_n_pair_term_keeps_unrelated_questions_apart(quick, questions):
-    runs = [nlplab.run(*quick, SMALL, "model.metric.loss=none", f"model.n_pair_weight={weight}") for weight in (0, 1)]
+    runs = [nlplab.run(*quick, SMALL, f"model.n_pair_weight={weight}") for weight in (0, 1)]
     without, with_term = (np.linalg.norm(nlplab.load(run.path).encode(questions).var(0), 1) for run in runs)
     assert with_term > 1.1 * without
 
 
 def test_collapse_is_reported(quick, questions):
     flat = tiny_encoder(Path("flat"), questions, num_hidden_layers=1, initializer_range=1e-4)
-    run = nlplab.run(*quick, SMALL, f"model.name={flat}", "model.pooling=cls", "optim.lr=1e-8", "toy=true")
+    run = nlplab.run(*quick, SMALL, f"model.name={flat}", "model.pooling=cls", "optim.lr=1e-8", "toy=true", METRIC)
     assert any("collapsed" in note for note in run.info["notes"])
 
 
@@ -114,7 +117,7 @@ def test_batches_of_one_train(quick):
 def test_a_bucket_of_5000_trains(quick):
     pairs = [(f"a{n}", f"a{n + 1}", 1) for n in range(4999)] + [(f"b{n}", f"c{n}", n % 2) for n in range(100)]
     write_csv("pairs.csv", [{"question1": a, "question2": b, "is_duplicate": y} for a, b, y in pairs])
-    run = nlplab.run(*quick, SMALL, "data.train=pairs.csv", "trainer.max_steps=2")
+    run = nlplab.run(*quick, SMALL, "data.train=pairs.csv", "trainer.max_steps=2", METRIC)
     assert stages(run)["metric"]["graph"]["largest_bucket"] == 5000
     assert stages(run)["metric"]["graph"]["pairs_drawn"] <= 150
     assert np.isfinite(run.metrics["test/log_loss"]["value"])
@@ -129,7 +132,7 @@ def test_encoder_dropout_is_as_asked(quick, monkeypatch, dropout):
         return states(self, tokens)
 
     monkeypatch.setattr(BertTower, "states", watch)
-    nlplab.run(*quick, SMALL, "toy=true", "data.max_rows=20", f"model.encoder_dropout={dropout}")
+    nlplab.run(*quick, SMALL, "toy=true", "data.max_rows=20", f"model.encoder_dropout={dropout}", METRIC)
     assert modes == {(False, False), (True, True), (True, dropout)}  # scoring, the metric phase, the pair phase
 
 
@@ -217,3 +220,11 @@ def test_any_encoder_trains_and_exports_the_same_vectors(quick, questions, kind,
 def test_mistakes_are_refused_before_the_model_loads(typed, message):
     with pytest.raises(UserError, match=message):
         nlplab.run("task=pairs", "model.name=/absent", *typed.split())
+
+
+@pytest.mark.parametrize(("pairs", "epochs"), [(50, 1), (400, 2), (10_000, 3)])
+def test_unset_epochs_follow_the_pairs_and_the_rate_the_width(quick, pairs, epochs):
+    unset = ["trainer.max_epochs=null", "optim.lr=null", f"model.auto.pairs={pairs}", "model.auto.lr_times_width=0.032"]
+    task = Job(compose(Command.parse([*quick, *unset]))).task
+    training = auto_training(task, Pretrained.find(task.config.model.name), 200)
+    assert (training.max_epochs, training.lr) == (epochs, pytest.approx(0.032 / 32))

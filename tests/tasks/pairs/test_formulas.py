@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from nlplab.config.settings import Settings
 from nlplab.tasks.pairs.calibration import fit_platt
-from nlplab.tasks.pairs.head import BatchNorm, PairHead, attention_pool, similarities
+from nlplab.tasks.pairs.head import BatchNorm, PairHead, attention_pool, similarities, token_cosines
 from nlplab.tasks.pairs.losses import n_pair_loss, triplet_loss
 from nlplab.tasks.pairs.metrics import PairScorer
 from nlplab.tasks.pairs.prior import logit_shift, resample, row_weights, weighted_rate
@@ -48,12 +48,16 @@ def test_attention_by_hand_and_without_v():
 
 def test_similarities_by_hand():
     states, mask = torch.tensor([[[2.0, 0], [0, 1]], [[1, 0], [0, 5]]]), torch.tensor([[True, True], [True, False]])
-    assert similarities(states, mask, torch.tensor([[3.0, 4], [1, 0]]))[0].tolist() == pytest.approx([0.6, 0.5, 1])
+    assert similarities(token_cosines(states, mask), mask, torch.tensor([[3.0, 4], [1, 0]]))[
+        0
+    ].tolist() == pytest.approx([0.6, 0.5, 1])
 
 
 def test_the_head_ignores_order_and_padding():
     torch.manual_seed(0)
-    head = PairHead(4, 4, Settings({"attention": True, "similarities": True, "widths": [8, 6], "dropout": 0.3})).eval()
+    head = PairHead(
+        4, 4, Settings({"attention": True, "similarities": True, "alignment": 5, "widths": [8, 6], "dropout": 0.3})
+    ).eval()
     for parameter in head.parameters():
         torch.nn.init.normal_(parameter)
     states, vectors, mask = torch.randn(6, 5, 4), torch.randn(6, 4), torch.arange(5) < torch.randint(1, 6, (6, 1))
