@@ -10,6 +10,7 @@ task:
   target: en
   bleu_tokenizer: null    # one of sacreBLEU's; unset: the right one for the target language
   remove_overlap: true    # drop training pairs that share a side with a dev or test pair
+  max_characters: 50000   # of one line that are translated; the rest is left out and counted. Unset: no limit
   members: 1              # for model=combination: train each system this many times, with other seeds
   allow_sample: true      # false: without data of your own, refuse to train
 

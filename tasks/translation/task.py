@@ -157,6 +157,7 @@ def _check_decoding(config: Settings) -> None:
     config.check_choice("decode.method", ("beam", "greedy", "sample"))
     for key in ("beam", "n_best", "length_extra"):
         config.check_range(f"decode.{key}", 1, 1000, whole=True)
+    config.check_range("task.max_characters", 1, whole=True, optional=True)
     config.check_range("decode.top_k", 1, whole=True, optional=True)
     config.check_range("decode.margin", 0.01, optional=True)
     config.check_range("decode.length_penalty", 0, 10)
