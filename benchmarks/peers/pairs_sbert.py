@@ -16,10 +16,25 @@ from datasets import Dataset
 from sentence_transformers.cross_encoder.losses import BinaryCrossEntropyLoss
 from sentence_transformers.sentence_transformer.losses import OnlineContrastiveLoss, TripletLoss
 from sklearn.linear_model import LogisticRegression
+from transformers import TrainerCallback
 
 from nlplab.hardware import DTYPES, best_precision
 
 PRECISION = best_precision(torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+WARM_STEPS = 5
+
+
+class Clock(TrainerCallback):
+    """Training steps alone, without the trainer's set-up."""
+
+    def __init__(self) -> None:
+        self.times: list[float] = []
+
+    def on_step_begin(self, *_: Any, **__: Any) -> None:
+        self.times = self.times or [time.perf_counter()]
+
+    def on_step_end(self, *_: Any, **__: Any) -> None:
+        self.times.append(time.perf_counter())
 
 
 def train(model: Any, loss: Any, table: pd.DataFrame, epochs: int, batch_size: int, steps: int | None = None) -> float:
@@ -42,9 +57,11 @@ def train(model: Any, loss: Any, table: pd.DataFrame, epochs: int, batch_size: i
         )
         kind = st.CrossEncoderTrainer if cross else st.SentenceTransformerTrainer
         trainer = kind(model, arguments, Dataset.from_pandas(table), loss=loss)
-        start = time.perf_counter()
+        trainer.add_callback(clock := Clock())
         trainer.train()
-    return (time.perf_counter() - start) * (epochs * len(table) / batch_size / steps if steps else 1)
+    if steps:  # the first ones are slow
+        return np.diff(clock.times)[WARM_STEPS:].mean() * epochs * len(table) / batch_size
+    return clock.times[-1] - clock.times[0]
 
 
 def classify(options: argparse.Namespace) -> float:

@@ -34,4 +34,4 @@ mono:
 
 # Base must have stalled, or a technique would be credited with what more steps bring.
 trainer:
-  max_epochs: 20
+  max_epochs: 12

@@ -6,15 +6,16 @@ model:
   feed_forward: 1024
   encoder_layers: 3
   decoder_layers: 3
-  dropout: 0.1
+  dropout: 0.15
   average_checkpoints: 3    # average the weights at the last dev scores; kept if dev prefers it to the best one
 
 optim:
-  lr: 1.5e-3
+  muon: true
+  lr: 4.0e-3
   warmup: 0.1
   weight_decay: 0.1
-  batch_size: 128
-  batch_tokens: 2048
+  batch_size: 256
+  batch_tokens: 4096
 
 trainer:
-  max_epochs: 14
+  max_epochs: 7
