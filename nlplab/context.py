@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nlplab.cache import Cache
+from nlplab.cache import MARKER, Cache
 from nlplab.config.settings import RUNTIME_TRAINER_KEYS, Settings
 from nlplab.files import read_json
 from nlplab.reports import terminal
 from nlplab.reports.tracker import Tracker
-from nlplab.stages import Stage, run_stage
+from nlplab.stages import NOTABLE_SECONDS, Stage, run_stage
 
 if TYPE_CHECKING:
     from nlplab.hardware import Hardware
 
 HISTORY = "history.json"  # the training curves that a stage leaves in its folder
+
+
+def copy_model(source: Path, target: Path) -> None:
+    """Copy the model in a stage's folder, or in a run's model/, without what is on record about its making."""
+    shutil.rmtree(target, ignore_errors=True)  # left by an interrupted attempt
+    shutil.copytree(source, target, ignore=shutil.ignore_patterns(MARKER, HISTORY, "checkpoints", "decision.json"))
 
 
 class Context:
@@ -56,7 +63,7 @@ class Context:
             return function(self, folder, **inputs)
 
         stage = run_stage(self.cache, name, keyed, build, on_devices)
-        if stage.reused and stage.seconds > 5:
+        if stage.reused and stage.seconds >= NOTABLE_SECONDS:
             terminal.say(f"Reusing {name}, which took {terminal.duration(stage.seconds)}.", style="dim")
         if all(stage.key != earlier.key for earlier in self.stages):
             self.stages.append(stage)

@@ -44,7 +44,13 @@ def read_test_rows(job: Job, reader: TableReader) -> Rows:
     return sample_rows(read_rows(job.context, "test", reader, sources), data.max_rows, data.seed)
 
 
-def write_results(job: Job, folder: RunFolder, splits: Mapping[str, Predicted], more: Sequence[Section] = ()) -> None:
+def write_results(
+    job: Job,
+    folder: RunFolder,
+    splits: Mapping[str, Predicted],
+    of_model: Sequence[Section] = (),
+    of_training: Sequence[Section] = (),
+) -> None:
     """metrics.json for all `splits`; predictions, items and the report for the one named test."""
     task, config, test = job.task, job.config, splits["test"]
     scorers = {name: task.scorer(task.items(one.rows, one.predictions)) for name, one in splits.items()}
@@ -63,7 +69,9 @@ def write_results(job: Job, folder: RunFolder, splits: Mapping[str, Predicted], 
     write_rows(folder.path / ITEMS, [scorers["test"].items.append_column(ITEM_HASH, pa.array(hashes))])
 
     own = task.sections(test.rows, test.predictions, scorers["test"])
-    sections = [section for section in (*own, *more) if config.report.examples or not section.quotes_data]
+    sections = [
+        section for section in (*of_model, *own, *of_training) if config.report.examples or not section.quotes_data
+    ]
     sections.sort(key=lambda section: section.quotes_data)
     title = f"{config.task.kind}: {config.predictions if folder.kind == 'score' else config.model.kind}"
     sizes = ", ".join(terminal.counted(len(one.rows), f"{name} row") for name, one in splits.items())

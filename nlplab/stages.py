@@ -20,6 +20,7 @@ from nlplab.files import read_json, write_json
 from nlplab.keys import describe, digest
 from nlplab.reports import terminal
 
+NOTABLE_SECONDS = 5  # that a quicker stage is reused or run again is not worth a line
 Build = Callable[[Path], Mapping[str, Any] | None]
 
 
@@ -82,12 +83,16 @@ def _finish(partial: Path, path: Path, record: dict[str, Any]) -> None:
 
 
 def _why_again(siblings: Path, described: dict[str, Any]) -> str | None:
-    """How the inputs differ from those of the most similar recent run of this stage."""
+    """How the inputs differ from those of the most similar recent run of this stage that took long or was stopped."""
     now = dict(Settings(described).leaves())
     differences = []
     with suppress(FileNotFoundError):  # another job renamed or dropped one
         for marker in sorted(siblings.glob(f"*/{MARKER}"), key=os.path.getmtime, reverse=True)[:20]:
-            before = dict(Settings(read_json(marker)["inputs"]).leaves())
+            record = read_json(marker)
+            before = dict(Settings(record["inputs"]).leaves())
+            function, earlier = (str(inputs.get("code")).partition(":")[0] for inputs in (now, before))
+            if function != earlier or record.get("seconds", NOTABLE_SECONDS) < NOTABLE_SECONDS:
+                continue
             changed = [key for key in {**now, **before} if now.get(key) != before.get(key)]
             differences.append([_change(key, before.get(key), now.get(key)) for key in changed])
     return ", ".join(min(differences, key=len, default=[])[:4])

@@ -47,11 +47,12 @@ def summarise(sweep: Run, config_dirs: Sequence[str]) -> None:
     rows = list(settings.values())
     metrics = list(dict.fromkeys(name for row in rows for run in row.runs for name in run))
     keys = list(rows[0].values) if rows else []
-    deciding, order = [], "in the order run"
+    deciding, tested, order = [], [], "in the order run"
     if finished:
         task = task_of(finished[0], config_dirs)
         everywhere = [name for name in metrics if all(name in run for row in rows for run in row.runs)]
         deciding = [f"dev/{name}" for name in task.objectives if f"dev/{name}" in everywhere][:1]
+        tested = [name for name in task.objectives if f"test/{name}" in everywhere]
         for metric in deciding:  # never by a test metric: choosing by it would spoil it
             sign = 1 if metric.removeprefix("dev/") in task.lower_is_better else -1
             rows.sort(key=lambda row: sign * row.mean_and_sd(metric)[0] if row.runs else math.inf)
@@ -74,7 +75,7 @@ def summarise(sweep: Run, config_dirs: Sequence[str]) -> None:
     tests = [metric for metric in metrics if metric.startswith("test/")]
     main = table("Settings", [*deciding, *tests[:SHOWN_TEST_METRICS]])
     sections: list[Section] = [main, *(_spread(rows, metric) for metric in deciding), table("All metrics", metrics)]
-    against = _against_baseline(sweep, finished[0], deciding[0], config_dirs) if deciding else []
+    against = _against_baseline(sweep, finished[0], tested[0], config_dirs) if tested else []
     sections[1:1] = against
     if failures := [[name, record["error"]] for name, record in records.items() if record["error"]]:
         sections.insert(1, Table("Failed jobs", ["job", "error"], failures))
@@ -89,9 +90,9 @@ def summarise(sweep: Run, config_dirs: Sequence[str]) -> None:
     terminal.result("\n".join([f"Report: {sweep.path / 'report.html'}", *advice]))
 
 
-def _against_baseline(sweep: Run, job: Run, dev_metric: str, config_dirs: Sequence[str]) -> list[Section]:
+def _against_baseline(sweep: Run, job: Run, metric: str, config_dirs: Sequence[str]) -> list[Section]:
     """What each setting is worth beside `report.baseline`, on the test rows. Also written to differences.csv."""
-    report, metric = job.config.report, dev_metric.removeprefix("dev/")
+    report = job.config.report
     if not (baseline := report.get("baseline")):
         return []
     try:

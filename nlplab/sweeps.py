@@ -18,7 +18,8 @@ from omegaconf import DictConfig
 
 from nlplab import ranks
 from nlplab.config.command import Command, quote
-from nlplab.config.compose import check_groups, compose, config_loader, load, with_overrides
+from nlplab.config.compose import compose, config_loader, load, with_overrides
+from nlplab.config.mistakes import check_groups
 from nlplab.config.settings import is_runtime
 from nlplab.errors import UserError, explain_disk_errors
 from nlplab.files import read_json, write_json
@@ -42,7 +43,8 @@ def is_sweep(command: Command) -> bool:
 def sweep(command: Command) -> Run:
     from nlplab.sweep_summary import summarise
 
-    params = _hydra_settings(command).sweeper.get("params") or {}
+    sweeper = _hydra_settings(command).sweeper
+    params = sweeper.get("params") or {}
     listed = [f"{key}={value}" for key, value in params.items()]
     typed = command.parsed()
     merged = {o.key_or_group: o for o in [*OverridesParser.create().parse_overrides(listed), *typed]}
@@ -73,7 +75,15 @@ def sweep(command: Command) -> Run:
             raise UserError(f"{len(failed)} of the sweep's jobs failed. The same command runs them again.")
 
     with terminal.fresh_notes(show_progress=False):
+        if "direction" in sweeper and first.config.mode.kind == "train":
+            _check_search(first)
         return produce(first.config, identity, work, kind="sweep")
+
+
+def _check_search(job: Job) -> None:
+    with job.context.cache.session():
+        if "dev" not in job.task.splits(job.context).named():
+            raise UserError("A search needs dev rows to choose by, and these data leave none. Add data.dev=FILE.")
 
 
 def job_name(settings: dict[str, Any]) -> str:
@@ -138,7 +148,7 @@ def _hydra_settings(command: Command) -> DictConfig:
     groups = loader.list_groups("")
     fixed = [o for o in command.parsed() if not o.is_sweep_override()]
     relevant = [o.input_line or "" for o in fixed if o.is_hydra_override() or o.key_or_group in groups]
-    check_groups(loader, {o.key_or_group: o.value() for o in fixed if o.key_or_group in groups})
+    check_groups(loader.get_group_options, {o.key_or_group: o.value() for o in fixed if o.key_or_group in groups})
     return load(loader, relevant, RunMode.MULTIRUN).hydra
 
 

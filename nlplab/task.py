@@ -133,7 +133,7 @@ class Task(ABC):
         """Anyone's predictions, in the order of `rows`: joined by id if the task has ids."""
         ids = [replace(c, headers=(*c.headers, "id"), required=True) for c in self.columns() if c.role == "id"]
         ids = [replace(column, if_missing="Predictions are joined to the test rows by it.") for column in ids]
-        reader = TableReader((*ids, *self.prediction_columns()), self.config.data.encoding)
+        reader = TableReader((*ids, *self.prediction_columns()))  # in UTF-8, as nlplab writes them
         predictions = pa.concat_tables(reader.batches([path]))
         if ids:
             return join_by_id(rows, predictions, path)

@@ -41,7 +41,8 @@ def file():
     return Path("a.txt")
 
 
-def test_a_stage_is_keyed_by_content_and_settings_not_by_path(file, capsys):
+def test_a_stage_is_keyed_by_content_and_settings_not_by_path(file, capsys, monkeypatch):
+    monkeypatch.setattr("nlplab.stages.NOTABLE_SECONDS", 0)
     context = new_context()
     first = context.stage("copy", copy, file=file, times=1)
     with terminal.fresh_notes(False):

@@ -9,3 +9,8 @@ augmenter:
   beams: 5
   top_p: 0.9           # a copy is drawn again by sampling the way there; a run has no top_p
   temperature: 0.8
+
+when_toy:
+  augmenter:
+    max_length: 8
+    beams: 2

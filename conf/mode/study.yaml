@@ -12,7 +12,7 @@ study:
   settings: {}          # an arm's own keys, as in +study.settings.bart_span.beams=3
   judge:
     model: embedding    # the classifier, trained on all rows, that measures fidelity; null: none
-    name: null          # its encoder; unset: that model's default
+    name: null          # its encoder; unset: model.name if you chose one, else that model's default
 
 when_toy:
   data:

@@ -25,7 +25,7 @@ augmenter:
   lowercase: false      # lower-case what the generator reads and writes
   filter: false         # drop new rows that model=embedding, trained on the training rows, puts in another class
   filter_encoder:
-    name: sentence-transformers/all-mpnet-base-v2
+    name: null          # unset: model.name if you chose one, else the default of model=embedding
     max_length: 128
     dropped_layers: null
     c: 30

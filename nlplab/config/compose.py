@@ -1,8 +1,7 @@
-"""Hydra composes the settings; this file adds a saved run's, the toy sizes and helpful errors."""
+"""Hydra composes the settings; this file adds a saved run's and the toy sizes."""
 
 import copy
 import functools
-import inspect
 import os
 import re
 import sys
@@ -23,8 +22,9 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from nlplab.config.command import Command
+from nlplab.config.mistakes import check_groups, check_key, check_model, check_values
 from nlplab.config.settings import DATA_SOURCES, Settings, is_runtime
-from nlplab.errors import UserError, suggest
+from nlplab.errors import UserError
 from nlplab.runs import Run
 
 _OF_THE_OLD_DATA = ("kind", "name", "subset", "revision", "source", "stems", "folds", "fold", "max_rows")
@@ -55,6 +55,8 @@ def load(loader: ConfigLoaderImpl, overrides: Iterable[str], mode: RunMode = Run
 def compose(command: Command) -> Settings:
     """The settings of one job. Later wins: defaults, the run named by `run=`, toy sizes, what was typed."""
     loader = config_loader(command.config_dirs)
+    # The user's config folders may change between two calls in one process; ours do not.
+    select, options_of = (_select.__wrapped__, loader.get_group_options) if command.config_dirs else (_select, _options)
     typed = command.parsed()
     for override in typed:
         if override.is_sweep_override():
@@ -70,28 +72,27 @@ def compose(command: Command) -> Settings:
     sources = [str(override.value()) for override in values if override.key_or_group in DATA_SOURCES]
     new_data = "data" in chosen or any(saved.get("data") != "hub" or os.path.exists(source) for source in sources)
     inherited = {g: name for g, name in saved.items() if g not in chosen and not (g == "data" and new_data)}
-    check_groups(loader, {**inherited, **chosen})
+    check_groups(options_of, {**inherited, **chosen})
     selection = [f"{group}={name}" for group, name in inherited.items() if re.fullmatch(r"[\w-]+", str(name))]
     selection += [o.input_line or "" for o in typed if o.key_or_group in groups]
 
-    # The user's config folders may change between two calls in one process; ours do not.
-    select = _select.__wrapped__ if command.config_dirs else _select
     defaults, choices = copy.deepcopy(select(command.config_dirs, tuple(selection)))
-    models = [name for name in loader.get_group_options(f"method/{choices['task']}") if name != "default"]
-    _check_model(choices["task"], choices["model"], models)
+    models = [name for name in options_of(f"method/{choices['task']}") if name != "default"]
+    check_model(choices["task"], choices["model"], models)
     reference = Settings(defaults)
     for override in values:
-        _check_key(override, reference, groups)
+        check_key(override, reference, groups)
     config = _resolve(defaults, values)
 
     if run:
         dropped = [*typed_keys, *(g for g in chosen if chosen[g] != saved.get(g)), "mode", "run"]
         dropped += [*DATA_SOURCES, *(f"data.{key}" for key in _OF_THE_OLD_DATA)] if new_data else []
+        dropped += ["data.encoding", "data.format"] if new_data or "input" in typed_keys else []  # of the old files
         _overlay(config, run.config, skip=dropped)
     toy_sizes = config.pop("when_toy")
     if config.toy and (not run or "toy" in typed_keys):
         _overlay(config, toy_sizes, skip=typed_keys)
-    _check_values(config, reference)
+    check_values(config, reference)
     for group in ("task", "model"):
         config[group].setdefault("kind", choices[group])
     if config.model.kind in models:  # by name, so that a run outlives a change of the default
@@ -104,6 +105,11 @@ def compose(command: Command) -> Settings:
 
 def with_overrides(command: Command, overrides: Iterable[str]) -> Command:
     return replace(command, overrides=tuple(overrides), multirun=False)
+
+
+@functools.cache
+def _options(group: str) -> list[str]:
+    return config_loader([]).get_group_options(group)
 
 
 @functools.cache
@@ -133,57 +139,3 @@ def _overlay(config: Settings, layer: Settings, skip: list[str]) -> None:
         # A saved run is data: it never names code, a logger, a cache folder or this machine's hardware.
         if not (typed or "_target_" in key or is_runtime(key) or key == "trainer.precision"):
             config.put(key, value)
-
-
-def check_groups(loader: ConfigLoaderImpl, chosen: dict[str, object]) -> None:
-    for group, name in chosen.items():
-        options = loader.get_group_options(group)
-        if group != "model" and name is not None and name not in options:
-            hint = {
-                "task": " A task of your own needs --config-dir.",
-                "data": " To read your own files, use data.dir=FOLDER or data.train=FILE.",
-            }.get(group, "")
-            raise UserError(f"{group}={name} is not known. {suggest(name, options)}{hint}")
-
-
-def _check_model(task: str, model: str, options: list[str]) -> None:
-    if model != "default" and model not in options:
-        hint = " Pretrained weights go in model.name." if "/" in model or "-" in model else ""
-        raise UserError(f"model={model} is not known for task={task}. {suggest(model, options)}{hint}")
-
-
-def _check_key(override: Override, reference: Settings, groups: set[str]) -> None:
-    key = override.key_or_group
-    known = [name for name, _ in reference.leaves() if not name.startswith("when_toy") and "_target_" not in name]
-    if any(f"{name}.".startswith(f"{key}.") for name in known):
-        return
-    if override.is_add() or override.is_force_add():
-        if key.startswith("trainer."):
-            _check_lightning_key(key)
-        return
-    same_ending = [name for name in known if name.rpartition(".")[2] == key.rpartition(".")[2]]
-    hint = f"Did you mean {same_ending[0]}?" if same_ending else suggest(key, [*known, *groups])
-    raise UserError(f"{key} is not a setting of this task and mode. {hint} --cfg job lists them all.")
-
-
-def _check_lightning_key(key: str) -> None:
-    from pytorch_lightning import Trainer  # slow to import, so only for a key that was added with a plus
-
-    valid = [f"trainer.{name}" for name in inspect.signature(Trainer).parameters]
-    if key not in valid:
-        raise UserError(f"{key} is not an argument of Lightning's Trainer. {suggest(key, valid)}")
-
-
-def _check_values(config: Settings, reference: Settings) -> None:
-    """Hold each value to the type of its default."""
-    defaults = dict(reference.leaves())
-    for key, value in list(config.leaves()):
-        default = defaults.get(key)
-        if value in ("REQUIRED", "???"):  # Hydra's own ??? does not override an earlier null
-            raise UserError(f"{key} is needed here. Add {key}=... to the command.")
-        if isinstance(default, list) and not isinstance(value, list):
-            config.put(key, [] if value is None else [value])
-        elif isinstance(default, bool) and not isinstance(value, bool):
-            raise UserError(f"{key}={value} is not valid. Give true or false.")
-        elif type(default) in (int, float) and isinstance(value, str | list | bool) and key != "trainer.devices":
-            raise UserError(f"{key}={value} is not valid. Give a number, such as {default}.")

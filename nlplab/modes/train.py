@@ -5,8 +5,8 @@ import time
 from pathlib import Path
 
 from nlplab import ranks
-from nlplab.cache import MARKER
-from nlplab.context import HISTORY
+from nlplab.context import copy_model
+from nlplab.data.sources import submission_source
 from nlplab.data.splits import Splits
 from nlplab.files import write_csv, write_json
 from nlplab.job import Job
@@ -39,7 +39,7 @@ def train(job: Job) -> Run:
 def _train(job: Job, splits: Splits, folder: RunFolder) -> None:
     task, context = job.task, job.context
     trained = task.predictor_class().train(task, splits, context)
-    ranks.once(lambda: _copy_model(trained, folder.path / "model"))
+    ranks.once(lambda: copy_model(trained, folder.path / "model"))
     predictor = task.predictor_class()(task, folder.path / "model", context)
     start = time.perf_counter()
     predicted = task.test(predictor, splits, context)
@@ -51,16 +51,11 @@ def _train(job: Job, splits: Splits, folder: RunFolder) -> None:
 def _write_submission(job: Job, predictor: Predictor, file: Path) -> None:
     """A competition's preset names its unlabelled test file in data.stems.submission."""
     data, reader = job.config.data, job.task.reader(labelled=False)
-    if (stems := data.get("stems", {}).get("submission")) and (source := reader.find(Path(data.dir), stems)):
+    if source := submission_source(data, reader):
         batches = shared_batches(reader, reader.files(source))
         if job.config.toy:
             batches = iter([next(batches).slice(0, data.max_rows)])
         stream_predictions(predictor, batches, str(file))
-
-
-def _copy_model(source: Path, model: Path) -> None:
-    shutil.rmtree(model, ignore_errors=True)  # left by an interrupted attempt
-    shutil.copytree(source, model, ignore=shutil.ignore_patterns(MARKER, HISTORY, "checkpoints"))
 
 
 def _write(
@@ -75,13 +70,11 @@ def _write(
     stages = [
         {"name": s.name, "key": s.key, "reused": s.reused, "seconds": s.seconds, **s.info} for s in context.stages
     ]
-    files = sorted(file for file in model.rglob("*") if file.is_file())
     folder.record(
         data={name: {"rows": len(rows), "hash": rows.content} for name, rows in splits.named().items()},
         device=context.device_description(),
         timings={"train_steps": sum(s.get("train_seconds", 0) for s in stages), "predict_dev_and_test": seconds},
         counts=context.counts,
         stages=stages,
-        model_files={file.relative_to(model).as_posix(): file.stat().st_size for file in files},
     )
-    write_results(job, folder, predicted, [*curves(context.history, job.task.objectives), *predictor.sections()])
+    write_results(job, folder, predicted, predictor.sections(), curves(context.history, job.task.objectives))

@@ -18,7 +18,7 @@ class Ranking:
     @cached_property
     def negatives_below(self) -> tuple[np.ndarray, np.ndarray]:
         """For each positive, the number of negatives that score lower, and lower or the same."""
-        return _below(self.negative_scores, self.positive_scores)
+        return count_below(self.negative_scores, self.positive_scores)
 
     @cached_property
     def positives_below(self) -> np.ndarray:
@@ -53,7 +53,8 @@ class Weighted:
         return np.einsum("rn,rn->r", self.positives, precision) / self.positive_total
 
 
-def _below(sorted_scores: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def count_below(sorted_scores: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each of `scores`, how many of `sorted_scores` are lower, and lower or the same."""
     return np.searchsorted(sorted_scores, scores, "left"), np.searchsorted(sorted_scores, scores, "right")
 
 
@@ -67,27 +68,6 @@ def pairs_above(weights: np.ndarray, other_sums: np.ndarray, below: tuple[np.nda
     """The weight of pairs in which a row outscores one of the others, given how many of those lie below it."""
     beaten = other_sums.take(below[0], axis=1) + other_sums.take(below[1], axis=1)
     return np.einsum("rn,rn->r", weights, beaten) / 2
-
-
-class Subgroup:
-    """A subset of a ranking's rows, set against the rest at a cost that grows with the subset alone."""
-
-    def __init__(self, whole: Ranking, labels: np.ndarray, scores: np.ndarray, members: np.ndarray) -> None:
-        self.ranking = Ranking(labels, scores, np.flatnonzero(members))
-        self._all_negatives_below = _below(whole.negative_scores, self.ranking.positive_scores)
-        self._all_positives_below = _below(whole.positive_scores, self.ranking.negative_scores)
-
-    def aucs(self, whole: Weighted, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Within the subset; its negatives against other positives; its positives against other negatives."""
-        own = self.ranking.weigh(weights)
-        lost = pairs_above(own.negatives, whole.positive_sums, self._all_positives_below)
-        negatives_beaten = own.negative_total * whole.positive_total - lost - own.wins
-        positives_win = pairs_above(own.positives, whole.negative_sums, self._all_negatives_below) - own.wins
-        return (
-            own.auc(),
-            negatives_beaten / (own.negative_total * (whole.positive_total - own.positive_total)),
-            positives_win / (own.positive_total * (whole.negative_total - own.negative_total)),
-        )
 
 
 def choose_threshold(

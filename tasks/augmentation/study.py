@@ -10,8 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nlplab import ranks
-from nlplab.config.command import Command
-from nlplab.config.compose import compose
 from nlplab.config.settings import Settings, as_list
 from nlplab.errors import UserError, suggest
 from nlplab.job import Job
@@ -23,6 +21,7 @@ from . import report
 from .augmenters.augmenter import SHARED_KEYS, Augmenter
 from .classifiers.network import Network
 from .classifiers.recipe import Recipe
+from .defaults import defaults, judges_encoder
 from .metrics import fidelity, type_token_ratio
 from .pipeline import Pipeline, Trial, fit_and_save
 from .splits import LabelledSplits, classes_of, read_splits
@@ -71,12 +70,10 @@ def _sizes(config: Settings) -> list[int | None]:
     return list(dict.fromkeys(sizes))
 
 
-def _defaults(config: Settings, choice: str) -> Settings:
-    return compose(Command(("task=augmentation", choice, f"toy={config.toy}"), tuple(config.config_dirs)))
-
-
 def _augmenters(job: Job, names: list[str]) -> dict[str, Augmenter]:
     """Every arm is checked before the first one runs, and all that cannot are named at once."""
+    for name in job.config.study.settings:  # those of a mistyped arm would be ignored
+        _arm(job.config, name)
     ready, problems = {}, []
     for name in dict.fromkeys(names):
         try:
@@ -95,13 +92,13 @@ def _arm(config: Settings, name: str) -> Settings:
     """The job's settings with this augmenter: its defaults, the keys that all share, then `study.settings.NAME`."""
     kind = name.removesuffix(UNCONDITIONED)
     if not kind.isidentifier():
-        raise UserError("That is not the name of an augmenter.")
-    augmenter = _defaults(config, f"augmenter={kind}").augmenter.replace(**config.augmenter.only(*SHARED_KEYS))
+        raise UserError(f"'{name}' is not the name of an augmenter.")
+    augmenter = defaults(config, f"augmenter={kind}").augmenter.replace(**config.augmenter.only(*SHARED_KEYS))
     changes = [leaf for key in (kind, name) for leaf in Settings(config.study.settings.get(key)).leaves()]
     known = dict(augmenter.leaves())
     for key, value in [*changes, *[("conditioned", False)] * (kind != name)]:
         if key not in known or "_target_" in key:
-            raise UserError(f"It has no setting '{key}'. {suggest(key, known)}")
+            raise UserError(f"{kind} has no setting '{key}'. {suggest(key, known)}")
         augmenter.put(key, value)
     return config.replace(augmenter=augmenter)
 
@@ -115,9 +112,9 @@ def _judge(job: Job) -> Recipe | None:
     wanted = job.config.study.judge
     if wanted.model is None:
         return None
-    config = _defaults(job.config, f"model={wanted.model}")
+    config = defaults(job.config, f"model={wanted.model}")
     config.trainer["fast_dev_run"] = job.config.trainer.fast_dev_run
-    config.model["name"] = wanted.name or config.model.name
+    config.model["name"] = wanted.name or judges_encoder(job.config, wanted.model)
     return _recipe(job, config)
 
 

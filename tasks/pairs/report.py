@@ -2,33 +2,28 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
 
-from nlplab.reports.sections import Lines, Section, Table, Text
+from nlplab.reports.sections import Section, Table, Text
+from nlplab.reports.summaries import calibration
 from nlplab.stages import Stage
 
 from . import selection_bias
 from .metrics import PairScorer
 
 WORST_ERRORS = 10
-CALIBRATION_BINS = 10
 
 
 def of_test_rows(rows: pa.Table, scorer: PairScorer, threshold: float) -> list[Section]:
     counts = [[int(((scorer.labels == a) & (scorer.flagged == b)).sum()) for b in (True, False)] for a in (True, False)]
     body = [["duplicate", *counts[0]], ["not a duplicate", *counts[1]]]
     caption = f"Accuracy and F1 count a pair as a duplicate from a probability of {threshold:.4f}."
-    bins = filter(len, np.array_split(np.argsort(scorer.probabilities), CALIBRATION_BINS))
-    points = [(float(scorer.probabilities[part].mean()), float(scorer.labels[part].mean())) for part in bins]
-    meaning = "Each point is a tenth of the test pairs. On the dashed line, a probability means what it says."
+    remark = ""
     if scorer.prior is not None:
-        meaning += (
-            f" These are meant for {scorer.prior:.1%} duplicates; the test pairs hold {scorer.labels.mean():.1%}."
-        )
+        remark = f"These are meant for {scorer.prior:.1%} duplicates; the test pairs hold {scorer.labels.mean():.1%}."
     sections: list[Section] = [
         Table("At the threshold", ["test pairs", "flagged", "not flagged"], body, caption=caption),
-        Lines("Calibration", "mean probability", "duplicates", {"test": points}, diagonal=True, caption=meaning),
+        calibration(scorer.probabilities, {"share of duplicates": scorer.labels}, remark),
     ]
     if {"question1", "question2"} <= set(rows.column_names):
         for title, ranked in (

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import shutil
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,8 @@ import pyarrow as pa
 import xxhash
 
 from nlplab import ranks
-from nlplab.cache import MARKER
 from nlplab.config.settings import Settings
-from nlplab.context import HISTORY, Context
+from nlplab.context import Context, copy_model
 from nlplab.data.rows import Rows, texts
 from nlplab.data.splits import Splits
 from nlplab.errors import UserError
@@ -152,9 +150,7 @@ def _pack(parts: list[Part], folder: Path, context: Context) -> list[Part]:
             packed[key].names.extend(part.names)
         else:
             packed[key] = Part(folder / f"part-{len(packed)}", list(part.names), part.model)
-            shutil.rmtree(packed[key].folder, ignore_errors=True)  # left by an interrupted attempt
-            leave = shutil.ignore_patterns(MARKER, HISTORY, "checkpoints", "decision.json")
-            shutil.copytree(part.folder, packed[key].folder, ignore=leave)
+            copy_model(part.folder, packed[key].folder)
     return list(packed.values())
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib.util
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from torch import Tensor, nn
 from nlplab.data.tokenizer import Tokenizer
 from nlplab.errors import UserError, require
 from nlplab.files import read_json, write_json
-from nlplab.pretrained import Pretrained
+from nlplab.nn.sequence_classifier import first_token_logits, linear, save_sequence_classifier
 from nlplab.reports.terminal import note
 
 from .bilstm import BiLstm
@@ -36,8 +35,8 @@ class _EncoderScores(nn.Module):
         self.stock, self.pooler, self.head = stock, pooler, head
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        first = self.stock(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state[:, 0]
-        return self.head(first if self.pooler is None else self.pooler(first).tanh()).sigmoid()
+        states = self.stock(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+        return first_token_logits(states, self.pooler, self.head).sigmoid()
 
 
 class _LstmScores(nn.Module):
@@ -58,14 +57,11 @@ def export_encoder(model: Model, outputs: list[str], threshold: float | None, fo
     assert isinstance(model.network, Tops) and model.encoder
     classifier = model.network.cpu().classifiers()[0]
     columns = [model.outputs[0].index(name) for name in outputs]
-    head = _linear(classifier.head.weight[columns], classifier.head.bias[columns])
+    head = linear(classifier.head.weight[columns], classifier.head.bias[columns])
     scores = _EncoderScores(model.encoder.load(AutoModel), classifier.encoder.pooler, head).eval()
     example = _write_tokenizer(model, outputs, threshold, folder)
-    uses = []
-    if stock := _sequence_classifier(model.encoder, scores, _labels(outputs), example):
-        stock.save_pretrained(folder)
-        for weights in folder.glob("*.safetensors"):  # written for their owner alone, whatever the umask
-            shutil.copymode(folder / "config.json", weights)
+    uses, independent = [], {"problem_type": "multi_label_classification"}
+    if save_sequence_classifier(model.encoder, scores.pooler, head, _labels(outputs), folder, **independent):
         uses.append('Use it with transformers.pipeline("text-classification", FOLDER, truncation=True).')
     else:
         note(f"transformers has no {scores.stock.config.model_type} classifier with this head, so there is only ONNX.")
@@ -113,42 +109,6 @@ def _write_tokenizer(model: Model, outputs: list[str], threshold: float | None, 
     write_json(folder / "scores.json", {"labels": _labels(outputs), "threshold": threshold})
     encoded = backend.encode_batch(list(PROBES))
     return torch.tensor([row.ids for row in encoded]), torch.tensor([row.attention_mask for row in encoded])
-
-
-def _sequence_classifier(
-    saved: Pretrained, scores: _EncoderScores, labels: list[str], example: tuple[Tensor, Tensor]
-) -> Any | None:
-    """transformers' own classifier with our weights, if its head can compute what ours does."""
-    from transformers import AutoModelForSequenceClassification
-
-    names = {"id2label": dict(enumerate(labels)), "label2id": {name: index for index, name in enumerate(labels)}}
-    stock = saved.load(AutoModelForSequenceClassification, problem_type="multi_label_classification", **names)
-    own = getattr(stock, "classifier", None)
-    if hasattr(stock, "pre_classifier"):  # DistilBERT
-        stock.pre_classifier, stock.classifier = _through_activation(scores.head)
-    elif isinstance(own, nn.Linear):
-        stock.classifier = scores.head
-    elif own is not None and hasattr(own, "out_proj"):  # RoBERTa's head holds what is the pooler in BERT
-        own.dense, own.out_proj = (scores.pooler, scores.head) if scores.pooler else _through_activation(scores.head)
-    theirs = stock.eval()(input_ids=example[0], attention_mask=example[1]).logits.sigmoid()
-    return stock if torch.allclose(theirs, scores(*example), atol=1e-5) else None
-
-
-def _through_activation(head: nn.Linear) -> tuple[nn.Linear, nn.Linear]:
-    """Two layers that equal `head` around a ReLU or GELU, for both of which f(z) − f(−z) = z."""
-    (outputs, width), spare = head.weight.shape, head.in_features - 2 * head.out_features
-    inner = _linear(
-        F.pad(torch.cat([head.weight, -head.weight]), (0, 0, 0, spare)),
-        F.pad(torch.cat([head.bias, -head.bias]), (0, spare)),
-    )
-    picks = torch.eye(outputs, width)
-    return inner, _linear(picks - picks.roll(outputs, 1), torch.zeros(outputs))
-
-
-def _linear(weight: Tensor, bias: Tensor) -> nn.Linear:
-    linear = nn.Linear(weight.shape[1], weight.shape[0])
-    linear.load_state_dict({"weight": weight, "bias": bias})
-    return linear
 
 
 def _write_onnx(scores: nn.Module, example: tuple[Tensor, Tensor], folder: Path, traced: bool) -> None:

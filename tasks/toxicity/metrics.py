@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from nlplab.stats.ranking import Ranking, Subgroup
+from nlplab.stats.ranking import Ranking
 from nlplab.stats.scorer import Scorer, weighted_mean
+
+from .subgroup import Subgroup
 
 POWER = -5
 OBJECTIVES = ("final_score", "auc")

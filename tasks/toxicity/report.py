@@ -1,16 +1,15 @@
 """The toxicity sections of a report: bias by identity, calibration and the worst errors."""
 
-import numpy as np
 import pyarrow as pa
 
-from nlplab.reports.sections import Lines, Section, Table, Text
+from nlplab.reports.sections import Section, Table, Text
+from nlplab.reports.summaries import calibration
 from nlplab.reports.terminal import note
 
 from .identities import INFERRED
 from .metrics import Identity, JigsawScorer
 
 WORST_ERRORS = 10
-CALIBRATION_BINS = 10
 _AUCS = ["subgroup AUC", "BPSN AUC", "BNSP AUC"]
 
 
@@ -53,7 +52,9 @@ def sections(rows: pa.Table, scorer: JigsawScorer, threshold: float | None) -> l
     if "text" in rows.column_names:
         parts += [_worst(rows, scorer, toxic=False), _worst(rows, scorer, toxic=True)]
     if scorer.scores.min() >= 0 and scorer.scores.max() <= 1:
-        parts.append(_calibration(rows["target"].to_numpy(), scorer))
+        parts.append(
+            calibration(scorer.scores, {"mean target": rows["target"].to_numpy(), "share toxic": scorer.toxic})
+        )
     return parts
 
 
@@ -68,16 +69,6 @@ def _identities(scorer: JigsawScorer) -> Table:
         "BNSP: low means missed abuse of it. A dash marks too few rows to score."
     )
     return Table("Bias by identity", ["identity", "toxic", "non-toxic", *_AUCS], body, _AUCS, caption=caption)
-
-
-def _calibration(target: np.ndarray, scorer: JigsawScorer) -> Lines:
-    bins = [rows for rows in np.array_split(np.argsort(scorer.scores), CALIBRATION_BINS) if len(rows)]
-    series = {
-        name: [(float(scorer.scores[rows].mean()), float(values[rows].mean())) for rows in bins]
-        for name, values in (("mean target", target), ("share toxic", scorer.toxic))
-    }
-    caption = "Each point is a tenth of the test rows. On the dashed line, a score means what it says."
-    return Lines("Calibration", "mean score", "observed", series, diagonal=True, caption=caption)
 
 
 def _worst(rows: pa.Table, scorer: JigsawScorer, toxic: bool) -> Table:

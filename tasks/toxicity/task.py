@@ -9,7 +9,7 @@ from nlplab.config.settings import Settings
 from nlplab.context import Context
 from nlplab.data.columns import Column, normal_name
 from nlplab.data.splits import Splits
-from nlplab.data.tables import SPLIT_STEMS, headers
+from nlplab.data.tables import headers
 from nlplab.errors import UserError
 from nlplab.reports.sections import Section
 from nlplab.reports.terminal import note
@@ -68,10 +68,6 @@ class Toxicity(Task):
         return columns
 
     def splits(self, context: Context) -> Splits:
-        data = self.config.data
-        # The Jigsaw recipes also run on other data. Only Kaggle's folder, which has no dev file, needs their stems.
-        if not data.dir or (Path(data.dir).is_dir() and self.reader().find(Path(data.dir), SPLIT_STEMS["dev"])):
-            data.pop("stems", None)
         splits, task = super().splits(context), self.config.task
         toxic = is_set(splits.train.table["target"].to_numpy())
         if toxic.all() or not toxic.any():

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
-from nlplab.stats.ranking import Ranking, Subgroup, choose_threshold
+from nlplab.stats.ranking import Ranking, choose_threshold
+from nlplab.tasks.toxicity.subgroup import Subgroup
 
 
 @pytest.mark.parametrize("seed", range(5))

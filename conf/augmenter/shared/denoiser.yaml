@@ -21,3 +21,7 @@ augmenter:
     gradient_clip_val: null
     batch_size: null
     batch_tokens: 2000
+
+when_toy:
+  augmenter:
+    beams: 2

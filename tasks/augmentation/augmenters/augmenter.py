@@ -1,12 +1,9 @@
-"""What all augmenters share: which rows get a child, drawing again what is no good, and the counts. No torch."""
+"""What all augmenters share: the stages that write and filter new rows, and their counts. No torch."""
 
 from __future__ import annotations
 
-import re
 import time
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,7 +19,9 @@ from nlplab.data.rows import Rows, write_rows
 from nlplab.keys import describe
 from nlplab.reports.terminal import counted, note
 
-from ..splits import class_ids, classes_of
+from ..defaults import judges_encoder
+from ..splits import classes_of
+from .writing import Examples, Writer, choose_parents, write_texts
 
 if TYPE_CHECKING:
     from ..classifiers.recipe import Recipe
@@ -30,31 +29,6 @@ if TYPE_CHECKING:
 ROWS = "rows.arrow"
 SHARED_KEYS = ("copies", "balance", "redraws", "lowercase", "filter", "filter_encoder")
 SCHEMA = pa.schema({"text": pa.string(), "label": pa.string(), "parent": pa.int64()})
-
-
-@dataclass(frozen=True)
-class Examples:
-    texts: list[str]
-    labels: np.ndarray  # (rows,) places in `classes`
-    classes: list[str]
-
-    @classmethod
-    def of(cls, table: pa.Table, classes: list[str], lowercase: bool) -> Examples:
-        """The rows of `table` that belong to one of `classes`."""
-        table = table.filter(class_ids(table, classes) >= 0)
-        texts, labels = table["text"].to_pylist(), class_ids(table, classes)
-        if lowercase:
-            texts, classes = [text.lower() for text in texts], [name.lower() for name in classes]
-        return cls(texts, labels, classes)
-
-
-@dataclass(frozen=True)
-class Writer:
-    # A new text for each of these training rows, given a private source of randomness and the attempt, from 0.
-    draw: Callable[[np.ndarray, np.random.Generator, int], Sequence[str]]
-    markers: Sequence[str] = ()  # what the generator was fed that must not come out, such as its mask token
-    sees_labels: bool = False  # so a class's name is a marker too, unless the texts use it as a word
-    varies: bool = True  # another attempt may give another text
 
 
 @dataclass(frozen=True)
@@ -77,7 +51,7 @@ class Synthetic:
             note("The classes are balanced already, so augmenter.balance adds no rows.")
         remarks = {
             "copies": "only copy a training row, even after augmenter.redraws" * (settings.kind != "duplicate"),
-            "unusable": "came out empty or with a marker every time, and are among those copies",
+            "unusable": "were always empty, marked or a row of another class, and are among those copies",
             "repeats": "repeat another new row",
             "flipped": "were dropped: by augmenter.filter they belong to another class",
         }
@@ -103,7 +77,9 @@ class Augmenter(ABC):
         if config.augmenter.filter and config.augmenter.kind not in ("none", "duplicate"):
             from ..classifiers.embedding import FrozenEmbedding
 
-            augmenter.judge = FrozenEmbedding.of(config.replace(model=config.augmenter.filter_encoder), context)
+            model = config.augmenter.filter_encoder
+            model = model.replace(name=model.name or judges_encoder(config, "embedding"))
+            augmenter.judge = FrozenEmbedding.of(config.replace(model=model), context)
         return augmenter
 
     @property
@@ -131,55 +107,6 @@ class Augmenter(ABC):
         inputs = {"judge": self.judge, "train": train, "new": synthetic.rows}
         stage = context.stage(f"filter-{name}", _drop_flips, on_devices=True, **inputs)
         return replace(synthetic, rows=Rows.open(stage.path / ROWS, stage.key), counts=synthetic.counts | stage.info)
-
-
-def choose_parents(train: Examples, copies: int, balance: bool, random: np.random.Generator) -> np.ndarray:
-    """The training row behind each new row. To balance, a class's rows take turns."""
-    rows = np.flatnonzero([bool(text.strip()) for text in train.texts])
-    if not balance:
-        return np.repeat(rows, copies)
-    sizes = np.bincount(train.labels)
-    members = {label: rows[train.labels[rows] == label] for label in np.unique(train.labels[rows])}
-    turns = [np.resize(random.permutation(own), sizes.max() - sizes[label]) for label, own in members.items()]
-    return np.sort(np.concatenate([rows[:0], *turns]))
-
-
-def fingerprint(text: str) -> str:
-    """Equal for texts that differ only in case and spacing."""
-    return "".join(text.casefold().split())
-
-
-def write_texts(
-    writer: Writer, train: Examples, parents: np.ndarray, redraws: int, random: np.random.Generator
-) -> tuple[list[str], dict[str, int]]:
-    """A text for each of `parents`, and how many are flawed. Where no attempt is usable, it is the parent's own."""
-    markers, originals = _marker_pattern(writer, train), set(map(fingerprint, train.texts))
-    texts, usable = [train.texts[parent] for parent in parents], np.zeros(len(parents), bool)
-    fresh: set[str] = set()
-    pending = list(range(len(parents)))
-    for attempt in range(1 + redraws * writer.varies):
-        drawn, tried, pending = writer.draw(parents[pending], random, attempt), pending, []
-        for index, text in zip(tried, drawn, strict=True):
-            own = train.texts[parents[index]]
-            if text.strip() and Counter(markers.findall(text)) <= Counter(markers.findall(own)):
-                texts[index], usable[index] = text, True
-                if (mark := fingerprint(text)) not in originals and mark not in fresh:
-                    fresh.add(mark)
-                    continue
-            pending.append(index)
-        if not pending:
-            break
-    copies = sum(fingerprint(texts[index]) in originals for index in pending)
-    return texts, {"copies": copies, "repeats": len(pending) - copies, "unusable": int((~usable).sum())}
-
-
-def _marker_pattern(writer: Writer, train: Examples) -> re.Pattern[str]:
-    patterns = [re.escape(marker) for marker in (*writer.markers, "\N{REPLACEMENT CHARACTER}")]
-    if writer.sees_labels:
-        corpus = "\n".join(train.texts)
-        words = (rf"(?<!\w){re.escape(name)}(?!\w)" for name in train.classes)
-        patterns += [word for word in words if not re.search(word, corpus, re.IGNORECASE)]
-    return re.compile("|".join(patterns), re.IGNORECASE)
 
 
 def _augment(context: Context, folder: Path, augmenter: Augmenter, train: Rows, dev: Rows, seed: int) -> dict[str, Any]:

@@ -12,9 +12,11 @@ from nlplab.errors import UserError
 from nlplab.pretrained import Pretrained
 from nlplab.runs import Run
 
-from .augmenter import Augmenter, Examples, Writer
+from .augmenter import Augmenter
+from .decoding import generate, load_decoder, sampling, text_of
 from .editing import PIECE, keep_untouched, splice
-from .generator import check_decoding, fitting_spans, generate, load_decoder, load_tokenizer, sampling, text_of
+from .generator import check_decoding, fitting_spans, load_tokenizer
+from .writing import Examples, Writer
 
 # Texts, and the randomness to sample with; None asks for the best translation.
 Translate = Callable[[Sequence[str], np.random.Generator | None], list[str]]

@@ -17,20 +17,10 @@ from nlplab.config.settings import Settings
 from nlplab.context import Context
 from nlplab.training.masked_lm import TokenLearner
 
-from .augmenter import Examples, Writer
+from .decoding import generate, load_decoder, padded, text_of
 from .editing import keep_untouched, splice
-from .generator import (
-    Generator,
-    fitting_spans,
-    frame,
-    generate,
-    load_decoder,
-    load_tokenizer,
-    padded,
-    plain_ids,
-    text_of,
-    token_counter,
-)
+from .generator import Generator, fitting_spans, frame, load_tokenizer, plain_ids, token_counter
+from .writing import Examples, Writer
 
 KIND = "an encoder-decoder with a mask token, such as a BART"
 INPUT_SHARE = 0.8  # of max_length, which leaves the output room to grow

@@ -9,7 +9,7 @@ from nlplab.config.settings import Settings
 from nlplab.hardware import Hardware
 from nlplab.pretrained import Pretrained
 
-from .generator import generate, sampling, text_of
+from .decoding import generate, sampling, text_of
 
 
 def is_causal(pretrained: Pretrained) -> bool:

@@ -5,7 +5,8 @@ from pathlib import Path
 from nlplab.context import Context
 from nlplab.data.rows import Rows
 
-from .augmenter import SCHEMA, Augmenter, Examples, Synthetic, Writer
+from .augmenter import SCHEMA, Augmenter, Synthetic
+from .writing import Examples, Writer
 
 
 class Duplicate(Augmenter):

@@ -12,8 +12,9 @@ from nlplab.config.settings import Settings
 from nlplab.context import Context
 
 from . import wordnet
-from .augmenter import Augmenter, Examples, Writer
+from .augmenter import Augmenter
 from .editing import WORD, match_case, splice
+from .writing import Examples, Writer
 
 LETTERS = re.compile(r"(?<![\w'’-])[^\W\d_]{2,}(?:-[^\W\d_]+)*(?![\w'’-])")  # a word that may have synonyms
 Synonyms = Callable[[str], list[str]]

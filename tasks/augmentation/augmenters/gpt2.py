@@ -14,10 +14,11 @@ from nlplab.config.settings import Settings
 from nlplab.context import Context
 from nlplab.training.masked_lm import TokenLearner
 
-from .augmenter import Examples, Writer
 from .causal import Continuer, is_causal
+from .decoding import load_decoder, padded
 from .editing import WORD
-from .generator import Generator, fitting_spans, load_decoder, load_tokenizer, padded, plain_ids, token_counter
+from .generator import Generator, fitting_spans, load_tokenizer, plain_ids, token_counter
+from .writing import Examples, Writer
 
 SEPARATOR = " |"  # a token of the vocabulary, and no word: spelt `<SEP>`, it comes back as "SEP" in the texts
 

@@ -21,9 +21,9 @@ from nlplab.inference import map_rows
 from nlplab.nn.encoder import FastEncoder
 from nlplab.training.masked_lm import MaskedLM, MaskedLMLearner, MaskedText, Masking, load_stock
 
-from .augmenter import Examples, Writer
 from .editing import CHARACTERS_PER_TOKEN, match_case, splice
 from .generator import Generator, frame, load_tokenizer, note_long_rows, plain_ids
+from .writing import Examples, Writer
 
 APOSTROPHES = ("'", "’")
 TOKENS_TO_REPAY_FREEZING = 4000  # converting the layers to their cheapest arithmetic takes a moment

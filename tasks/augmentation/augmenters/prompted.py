@@ -12,9 +12,10 @@ import numpy as np
 from nlplab.config.settings import Settings
 from nlplab.context import Context
 
-from .augmenter import Examples, Writer
 from .causal import Continuer, is_causal
-from .generator import Generator, fitting_spans, load_decoder, load_tokenizer, plain_ids, token_counter
+from .decoding import load_decoder
+from .generator import Generator, fitting_spans, load_tokenizer, plain_ids, token_counter
+from .writing import Examples, Writer
 
 KIND = "an instruction-tuned model with a chat template"
 PLACEHOLDER = "REQUEST"

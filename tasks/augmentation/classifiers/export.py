@@ -3,12 +3,10 @@
 import shutil
 from pathlib import Path
 
-from torch import nn
-
 from nlplab.data.tokenizer import Tokenizer
 from nlplab.files import read_json, write_json
-from nlplab.nn.bert import ROBERTA_LIKE
 from nlplab.nn.sentence_layout import NORMALIZE, dense, pooling, write_modules
+from nlplab.nn.sequence_classifier import save_sequence_classifier
 from nlplab.pretrained import Pretrained
 
 from .network import Network
@@ -18,26 +16,12 @@ def export(network: Network, tokenizer: Tokenizer, folder: Path) -> str:
     shutil.copytree(tokenizer.folder, folder, dirs_exist_ok=True)  # the encoder's weights lie with it
     settings = read_json(folder / "tokenizer_config.json")
     write_json(folder / "tokenizer_config.json", settings | {"model_max_length": tokenizer.max_length})
-    kind = read_json(folder / "config.json")["model_type"]
-    if network.pooling == "first" and network.encoder.pooler and kind in ("bert", "mpnet", *ROBERTA_LIKE):
-        _sequence_classifier(network, tokenizer.folder, folder)
+    saved, pooler = Pretrained.find(str(tokenizer.folder)), network.pooling == "first" and network.encoder.pooler
+    if pooler and save_sequence_classifier(saved, pooler, network.head, network.classes, folder):
         return 'Use it with transformers.pipeline("text-classification", FOLDER, truncation=True).'
     _sentence_transformer(network, tokenizer.max_length, folder)
     write_json(folder / "classes.json", network.classes)
     return "SentenceTransformer(FOLDER).encode(texts) gives a logit for each class in classes.json."
-
-
-def _sequence_classifier(network: Network, saved: Path, folder: Path) -> None:
-    from transformers import AutoModelForSequenceClassification
-
-    names = dict(enumerate(network.classes))
-    labels = {"id2label": names, "label2id": {name: index for index, name in names.items()}}
-    model = Pretrained(str(saved), None, "", {}).load(AutoModelForSequenceClassification, **labels)
-    if isinstance(model.classifier, nn.Linear):
-        model.classifier = network.head
-    else:  # RoBERTa's head holds what is the pooler in BERT
-        model.classifier.dense, model.classifier.out_proj = network.encoder.pooler, network.head
-    model.save_pretrained(folder)
 
 
 def _sentence_transformer(network: Network, max_length: int, folder: Path) -> None:

@@ -72,7 +72,7 @@ def audit(job: Job) -> Run:
 def _chosen_texts(job: Job) -> list[str]:
     if not job.config.input:
         return list(explain.BUILT_IN)
-    reader = TableReader((text_column(job.task),), job.config.data.encoding)
+    reader = TableReader((text_column(job.task),), job.config.data.encoding, job.config.data.format)
     texts = ranks.once(lambda: next(reader.batches(reader.files(job.config.input)))["text"].to_pylist())
     if len(texts) > explain.MAX_TEXTS or max(len(text.split()) for text in texts) > explain.MAX_WORDS:
         raise UserError(

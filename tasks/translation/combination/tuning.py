@@ -1,6 +1,5 @@
 """The last stage of a combination: gather its models in one folder, and tune the features' weights on dev."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +7,8 @@ import numpy as np
 import torch
 
 from nlplab import ranks
-from nlplab.cache import MARKER
 from nlplab.config.settings import Settings
-from nlplab.context import HISTORY, Context
+from nlplab.context import Context, copy_model
 from nlplab.data.rows import Rows
 from nlplab.errors import UserError
 from nlplab.files import write_json
@@ -34,8 +32,7 @@ def tune_weights(
 ) -> None:
     def assemble() -> None:
         for name, source in folders.items():
-            ignored = shutil.ignore_patterns(MARKER, HISTORY, "checkpoints")
-            shutil.copytree(source, folder / name, ignore=ignored, dirs_exist_ok=True)
+            copy_model(source, folder / name)
         write_json(folder / CONTENTS, contents)
 
     ranks.once(assemble)

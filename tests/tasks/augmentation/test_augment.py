@@ -10,7 +10,7 @@ import torch
 
 import nlplab
 from nlplab import UserError
-from nlplab.tasks.augmentation.augmenters.augmenter import Examples, Writer, write_texts
+from nlplab.tasks.augmentation.augmenters.writing import Examples, Writer, write_texts
 from tests.kit import write_csv
 from tests.tasks.augmentation.tools import QUICK, augment, easy_rows, model_of, sample
 
@@ -57,13 +57,13 @@ def test_flawed_rows_are_drawn_again_and_counted_if_they_persist():
     attempts = {
         0: ["A good  film", "a positive film"],  # a copy, then a label that is also a word of these texts
         1: ["so [MASK]", "Neg so slow"],
-        2: ["", "so dull"],
+        2: ["", "a good film"],
         3: ["new", "unused"],
         4: ["new", "new"],
     }
     writer = Writer(lambda parents, _, attempt: [attempts[parent][attempt] for parent in parents], ["[MASK]"], True)
     texts, counts = write_texts(writer, train, np.arange(5), 1, np.random.default_rng(0))
-    assert texts == ["a positive film", "so dull", "so dull", "new", "new"]
+    assert texts == ["a positive film", "so dull", "a good film", "new", "new"]
     assert counts == {"copies": 2, "repeats": 1, "unusable": 1}
 
 
@@ -84,11 +84,18 @@ def test_parent_is_the_row_of_the_file_even_in_a_sample():
     assert all(rows[int(row["parent"])]["text"] == row["text"] for row in new)
 
 
+def test_a_training_row_of_another_class_is_never_written():
+    train = Examples(["a parcel", "an invoice", "my parcel"], np.array([0, 1, 0]), ["delivery", "billing"])
+    writer = Writer(lambda parents, *_: ["My  parcel"] * len(parents))
+    texts, flaws = write_texts(writer, train, np.array([0, 1]), 2, np.random.default_rng(0))
+    assert (texts, flaws["unusable"]) == (["My  parcel", "an invoice"], 1)
+
+
 def test_the_filter_drops_label_flips_and_counts_them(tiny, monkeypatch, capsys):
     rows = easy_rows(6)
     written = [f"why {row['text']}" for row in [rows[1], rows[0], *rows[2:]]]
     monkeypatch.setattr("nlplab.tasks.augmentation.augmenters.eda.Eda.learn", lambda *_: Writer(lambda *_: written))
-    settings = "augmenter.filter=true", f"augmenter.filter_encoder.name={tiny.bert}"
+    settings = "augmenter.filter=true", f"model.name={tiny.bert}"  # which the filter follows
     assert [row["text"] for row in augment("eda", *model_of(tiny, "eda"), *settings, rows=rows)] == written[2:]
     assert "2 of the 18 new rows were dropped" in capsys.readouterr().err
 

@@ -15,11 +15,12 @@ from nlplab.config.settings import Settings
 from nlplab.hardware import Hardware
 from nlplab.pretrained import Pretrained
 from nlplab.tasks.augmentation.augmenters import bart, eda, gpt2, masked, wordnet
-from nlplab.tasks.augmentation.augmenters.augmenter import Examples, write_texts
 from nlplab.tasks.augmentation.augmenters.backtranslation import round_trip
 from nlplab.tasks.augmentation.augmenters.causal import Continuer
+from nlplab.tasks.augmentation.augmenters.decoding import load_decoder
 from nlplab.tasks.augmentation.augmenters.editing import fitting_span, keep_untouched
-from nlplab.tasks.augmentation.augmenters.generator import load_decoder, load_tokenizer
+from nlplab.tasks.augmentation.augmenters.generator import load_tokenizer
+from nlplab.tasks.augmentation.augmenters.writing import Examples, write_texts
 from nlplab.training.masked_lm import MaskedLM
 from tests.tasks.augmentation.tools import augment, easy_rows, model_of
 

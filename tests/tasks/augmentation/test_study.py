@@ -9,6 +9,7 @@ from nlplab.config.compose import compose
 from nlplab.tasks.augmentation import study
 from nlplab.tasks.augmentation.classifiers.bert import FineTuning
 from nlplab.tasks.augmentation.classifiers.learners import ClassLearner
+from nlplab.tasks.augmentation.defaults import judges_encoder
 from nlplab.tasks.augmentation.verdict import paired_gain
 from tests.kit import read_csv, write_csv
 from tests.tasks.augmentation.tools import QUICK, easy_rows
@@ -80,11 +81,32 @@ def test_every_arm_of_an_experiment_has_valid_settings(experiment):
 
 def test_several_sizes_draw_a_curve_even_from_one_small_file(tiny):
     settings = [*QUICK, "mode=study", f"data.train={write_csv('a.csv', easy_rows(8))}", f"model.name={tiny.bert}"]
-    settings += ["task.folds=2", "study.repeats=2", f"study.judge.name={tiny.bert}"]
+    settings += ["task.folds=2", "study.repeats=2"]  # the judge follows model.name
     run = nlplab.run(*settings, "study.arms=[none]", "data.per_class=[2,all]")
     rows = read_csv(run.path / "summary.csv")
     assert [(row["per_class"], row["rows_per_class"]) for row in rows] == [("2", "2.0")] * 2 + [("all", "4.0")] * 2
     assert "Gain against data size" in (run.path / "report.html").read_text(encoding="utf-8")
     assert run.info["judge_accuracy"] is None  # it has seen these test rows
-    with pytest.raises(UserError, match=r"duplicate_unconditioned cannot run\. It has no setting 'conditioned'"):
+    with pytest.raises(UserError, match=r"duplicate_unconditioned cannot run\. duplicate has no setting 'conditioned'"):
         nlplab.run(*settings, "study.arms=[duplicate_unconditioned]")
+    with pytest.raises(UserError, match="augmenter=edda is not known"):
+        nlplab.run(*settings, "study.arms=[none]", "+study.settings.edda.alpha=0.2")
+
+
+def test_without_dev_rows_a_sweep_has_its_differences_and_a_search_is_refused(tiny):
+    settings = ["-m", *QUICK, f"data.train={write_csv('a.csv', easy_rows(4))}", f"model.name={tiny.bert}"]
+    sweep = nlplab.run(*settings, "task.folds=2", "model.c=1,30", "report.baseline=model.c=1")
+    assert [(row["metric"], row["b"]) for row in read_csv(sweep.path / "differences.csv")] == [
+        ("accuracy", "model.c=30")
+    ]
+    pytest.importorskip("optuna")
+    with pytest.raises(UserError, match="A search needs dev rows"):
+        nlplab.run(*settings, "hydra/sweeper=search", "model.c=interval(1,30)")
+
+
+def test_a_judge_keeps_its_own_encoder_unless_the_user_chose_one():
+    plain, chosen = (
+        compose(Command(("task=augmentation", "model=bert", *typed))) for typed in ([], ["model.name=a/b"])
+    )
+    assert judges_encoder(plain, "embedding") == "sentence-transformers/all-mpnet-base-v2"
+    assert judges_encoder(chosen, "embedding") == "a/b"
