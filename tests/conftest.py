@@ -1,9 +1,10 @@
 import os
+from contextlib import nullcontext
 
 import pytest
 
 import nlplab
-from tests.kit import TOXICITY_SAMPLE, read_csv, tiny_encoder
+from tests.kit import TOXICITY_SAMPLE, WITHOUT_GRADIENT, read_csv, tiny_encoder, watching_gradients
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # tests build their own models
 
@@ -14,27 +15,23 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def gradients_are_watched(request):
+    """From the start, as fixtures train too. It imports Lightning, so tests that ask for no gradients go without."""
+    tests = request.session.items
+    wanted = any(hasattr(test.module, "check_model") or "every_parameter_learns" in test.fixturenames for test in tests)
+    with watching_gradients() if wanted else nullcontext():
+        yield
+
+
 @pytest.fixture
-def every_parameter_learns(monkeypatch):
+def every_parameter_learns():
     """Fails the test unless something is trained, and each optimised parameter gets a gradient at some step."""
-    from nlplab.training.learner import Learner
-
-    optimised, reached = set(), set()
-    original = Learner.on_before_optimizer_step
-
-    def watch(self, optimizer):
-        chosen = set(self.optimised())
-        for name, parameter in self.named_parameters():
-            if parameter in chosen:
-                optimised.add(f"{type(self).__name__}.{name}")
-                if parameter.grad is not None:
-                    reached.add(f"{type(self).__name__}.{name}")
-        original(self, optimizer)
-
-    monkeypatch.setattr(Learner, "on_before_optimizer_step", watch)
+    before = dict(WITHOUT_GRADIENT)
     yield
-    assert optimised
-    assert not optimised - reached
+    trainings = [waiting for key, waiting in WITHOUT_GRADIENT.items() if waiting is not before.get(key)]
+    assert trainings
+    assert not set().union(*trainings)
 
 
 @pytest.fixture(scope="session")

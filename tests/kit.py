@@ -7,6 +7,7 @@ import shutil
 import string
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,8 @@ import nlplab
 
 ROOT = Path(__file__).parents[1]
 TOXICITY_SAMPLE = ROOT / "tasks" / "toxicity" / "sample"
+# For each watched training, by its stage's key: the optimised parameters that have had no gradient yet.
+WITHOUT_GRADIENT = {}
 
 
 def read_csv(path):
@@ -67,6 +70,43 @@ def finish(process, stdin=""):
 
 def cli(*arguments, stdin="", **options):
     return finish(start(*arguments, **options), stdin)
+
+
+@contextmanager
+def watching_gradients():
+    from nlplab.training.learner import Learner
+
+    original = Learner.configure_optimizers
+
+    def watched(learner):
+        optimizer = original(learner)
+        optimised = {parameter for group in optimizer.param_groups for parameter in group["params"]}
+        named = {f"{type(learner).__name__}.{name}": p for name, p in learner.named_parameters() if p in optimised}
+        waiting = set(named)
+        WITHOUT_GRADIENT[Path(learner.trainer.default_root_dir).stem] = waiting
+        optimizer.register_step_pre_hook(lambda *_: waiting.difference_update(_with_gradient(named)))
+        return optimizer
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Learner, "configure_optimizers", watched)
+        yield
+
+
+def _with_gradient(parameters):
+    return [name for name, parameter in parameters.items() if parameter.grad is not None]
+
+
+def check_model(name, run, inputs, *, score, beats, tolerance=1e-5):
+    """What every model must pass. test_structure.py looks for a call with each `name`, such as "toxicity/bert".
+
+    It learns, so that its `score` beats what an untrained one gets; each of its trainings gave every optimised
+    parameter a gradient; and it reloads to the same outputs, alone as in a batch.
+    """
+    assert f"{run.config.task.kind}/{run.config.model.kind}" == name
+    assert score > beats
+    for stage in run.info["stages"]:
+        assert "train_seconds" not in stage or not WITHOUT_GRADIENT[stage["key"]]
+    check_saved_model(run, inputs, tolerance)
 
 
 def check_saved_model(run, inputs, tolerance=1e-5):

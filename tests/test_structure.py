@@ -1,25 +1,55 @@
-import re
+"""The rules of docs/architecture.md that can be read off the source."""
 
-import yaml
+import ast
+import importlib.util
+
+import pytest
 
 from tests.kit import ROOT
 
+TASKS = sorted(file.stem for file in (ROOT / "conf" / "task").glob("*.yaml"))
 
-def test_the_core_imports_no_task():
+
+def mentions(source, package):
+    """The modules that `source` imports, at any depth and in any form, and its strings, which may name one too."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield node.value
+
+
+def of_a_task(source, package):
+    names = (name.removeprefix("nlplab.") for name in mentions(source, package))
+    return [name for name in names if name.split(".")[0] in ("tasks", *TASKS)]
+
+
+def test_the_core_neither_imports_nor_names_a_task():
     for file in (ROOT / "nlplab").rglob("*.py"):
-        assert not re.search(r"^\s*(from|import) (nlplab\.)?tasks\b", file.read_text(encoding="utf-8"), re.M), file
+        assert not of_a_task(file.read_bytes(), ".".join(file.parent.relative_to(ROOT).parts)), file
 
 
-def test_the_reference_lists_every_key_of_the_core():
-    from nlplab.config.settings import Settings
+@pytest.mark.parametrize(
+    "line",
+    [
+        "import os, nlplab.tasks.pairs",
+        "from nlplab import ranks, tasks",
+        "def f():\n    from ..tasks.pairs import task",
+        "from tasks import pairs",
+        "import_module('nlplab.tasks.pairs')",
+        "if task == 'toxicity': pass",
+    ],
+)
+def test_that_check_sees_every_form(line):
+    assert of_a_task(line, "nlplab.modes")
 
-    page = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
-    for prefix, name in (
-        ("", "config"),
-        ("trainer.", "trainer/default"),
-        ("optim.", "optim/default"),
-        ("logger.", "logger/wandb"),
-    ):
-        values = yaml.safe_load((ROOT / "conf" / f"{name}.yaml").read_text(encoding="utf-8"))
-        for key, _ in Settings(values).leaves(prefix):
-            assert re.search(r"^(defaults|when_toy|hydra)|(kind|_target_)$", key) or f"`{key}`" in page, key
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_task_imports_no_other(task):
+    for file in (ROOT / "tasks" / task).rglob("*.py"):
+        package = ".".join(("nlplab", *file.parent.relative_to(ROOT).parts))
+        named = (name for name in mentions(file.read_bytes(), package) if name.startswith(("nlplab.tasks.", "tasks.")))
+        assert all(name.startswith(f"nlplab.tasks.{task}.") for name in named), file

@@ -17,7 +17,7 @@ from nlplab.tasks.augmentation.classifiers.embedding import with_regression
 from nlplab.tasks.augmentation.classifiers.learners import kumar_rate
 from nlplab.tasks.augmentation.classifiers.network import only_used_words
 from nlplab.tasks.augmentation.classifiers.setfit import draw_pairs
-from tests.kit import check_saved_model, read_csv, write_csv
+from tests.kit import check_model, read_csv, write_csv
 from tests.tasks.augmentation.tools import QUICK, easy_rows
 
 TEXTS = ["my invoice fee", "The COURIER has the parcel, I think", "", "password " * 300]
@@ -35,24 +35,34 @@ def train(model, encoder, *overrides):
     return nlplab.run(*QUICK, f"model={model}", f"model.name={encoder}", *files, *SETTINGS[model], *overrides)
 
 
-@pytest.mark.parametrize("model", ["bert", "setfit"])
-def test_a_tuned_model_learns_and_is_saved_whole(model, tiny, every_parameter_learns):
-    run = train(model, tiny.bert)
-    assert run.metrics["test/accuracy"]["value"] == 1
+def accuracy(run):
+    return run.metrics["test/accuracy"]["value"]
+
+
+def last_loss(run):
+    return [float(row["train/loss"]) for row in read_csv(run.path / "history.csv") if row["train/loss"]][-1]
+
+
+def test_bert_learns_and_is_saved_whole(tiny):
+    run = train("bert", tiny.bert)
     assert {"dev/accuracy", "dev/macro_f1", "test/macro_f1"} <= run.metrics.keys()
     assert list(read_csv(run.path / "predictions.csv")[0]) == ["text", "label", "confidence"]
-    losses = [float(row["train/loss"]) for row in read_csv(run.path / "history.csv") if row["train/loss"]]
-    assert losses[-1] < {"bert": 0.7, "setfit": 0.5}[model]
-    check_saved_model(run, TEXTS)
+    assert last_loss(run) < 0.7
+    check_model("augmentation/bert", run, TEXTS, score=accuracy(run), beats=0.99)
+
+
+def test_setfit_learns_and_is_saved_whole(tiny):
+    run = train("setfit", tiny.bert)
+    assert last_loss(run) < 0.5
+    check_model("augmentation/setfit", run, TEXTS, score=accuracy(run), beats=0.99)
 
 
 def test_embedding_learns_with_the_encoder_unchanged_but_for_its_top(tiny):
     run = train("embedding", tiny.mpnet, "model.dropped_layers=1", "model.max_length=100")
-    assert run.metrics["test/accuracy"]["value"] == 1
     before, after = (load_file(folder / "model.safetensors") for folder in (tiny.mpnet, run.path / "model/encoder"))
     assert set(after) == {name for name in before if ".layer.1." not in name}
     assert all(torch.equal(before[name], weight) for name, weight in after.items())
-    check_saved_model(run, TEXTS, tolerance=1e-4)
+    check_model("augmentation/embedding", run, TEXTS, score=accuracy(run), beats=0.99, tolerance=1e-4)
 
 
 @pytest.mark.parametrize("classes", [2, 3])

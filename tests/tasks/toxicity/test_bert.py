@@ -11,15 +11,14 @@ import nlplab
 from nlplab import UserError
 from nlplab.data.tokenizer import Tokenizer
 from nlplab.tasks.toxicity.windows import Windows
-from tests.kit import TOXICITY_SAMPLE, check_saved_model, read_csv, tiny_encoder
+from tests.kit import TOXICITY_SAMPLE, check_model, check_saved_model, read_csv, tiny_encoder
 
 TEXTS = ["You are an idiot.", "", "NA", "A lovely day at the harbour, all things considered.", "word " * 300]
 
 
 def test_it_learns_and_stores_a_threshold(trained):
-    assert trained.metrics["test/auc"]["value"] > 0.85
     assert 0 < nlplab.load(trained.path).task.threshold < 1
-    check_saved_model(trained, TEXTS)
+    check_model("toxicity/bert", trained, TEXTS, score=trained.metrics["test/auc"]["value"], beats=0.85)
 
 
 @pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert", "modernbert"])

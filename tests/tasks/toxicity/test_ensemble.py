@@ -9,7 +9,7 @@ import nlplab
 from nlplab import UserError
 from nlplab.files import read_json
 from nlplab.tasks.toxicity.blend import METHODS, Blend
-from tests.kit import TOXICITY_SAMPLE, check_saved_model, read_csv, tiny_encoder, write_csv
+from tests.kit import TOXICITY_SAMPLE, check_model, check_saved_model, read_csv, tiny_encoder, write_csv
 
 TEXTS = ["You are an idiot.", "", "A lovely day at the harbour.", "word " * 300]
 RANDOM = np.random.default_rng(0)
@@ -90,6 +90,7 @@ def test_finished_runs_are_blended_into_an_ordinary_run(toxicity, lstm):
     assert [part["names"] for part in saved["parts"]] == [["seed-1", "seed-2"], ["lstm"]]
     assert scores(run) == pytest.approx(np.dot(saved["blend"]["weights"], members), abs=1e-6)
     assert "What each member adds" in (run.path / "report.html").read_text(encoding="utf-8")
+    check_model("toxicity/ensemble", run, TEXTS, score=run.metrics["test/auc"]["value"], beats=0.85)
 
     other = f"data.train={TOXICITY_SAMPLE / 'train.csv'}"
     with pytest.raises(UserError, match="may have learnt these dev or test rows"):

@@ -16,17 +16,16 @@ from nlplab.files import read_json
 from nlplab.tasks.toxicity.bilstm import UNKNOWN, BiLstm
 from nlplab.tasks.toxicity.preprocess import Preprocess, read_slang
 from nlplab.tasks.toxicity.vectors import VectorFile, read_vectors
-from tests.kit import check_saved_model, read_csv
+from tests.kit import check_model, read_csv
 
 TEXTS = ["You are an idiot.", "", "NA", "https://only.example", "A lovely day at the harbour.", "word " * 300]
 
 
 def test_it_learns_without_vectors_and_says_so(lstm):
-    assert lstm.metrics["test/auc"]["value"] > 0.85
     assert any("learns its embeddings" in note for note in lstm.info["notes"])
     rates = {float(row["lr"]) for row in read_csv(lstm.path / "history.csv") if row["lr"]}
     assert sorted(rates) == pytest.approx([0.00729, 0.0081, 0.009, 0.01])
-    check_saved_model(lstm, TEXTS)
+    check_model("toxicity/lstm", lstm, TEXTS, score=lstm.metrics["test/auc"]["value"], beats=0.85)
 
 
 def test_the_network_equals_packed_lstms_and_the_formula():
