@@ -73,6 +73,17 @@ def test_texts_stay_text_in_reports_and_spreadsheets(task, monkeypatch):
         assert rows[1].get("id", "001") == "001"
 
 
+def test_an_encoding_reaches_neither_a_runs_next_input_nor_predictions():
+    config = shutil.copytree(RUNS["augmentation"], Path("run")) / "config.yaml"
+    config.write_bytes(config.read_bytes().replace(b"encoding: utf-8", b"encoding: latin-1"))
+    Path("test.csv").write_text("text,label\ncafé,billing\n", encoding="latin-1")
+    Path("in.txt").write_text("café\n", encoding="utf-8")
+    nlplab.run("mode=predict", "run=run", "input=in.txt", "output=out.csv")
+    assert read_csv("out.csv")[0]["text"] == "café"
+    files = ["data.test=test.csv", "data.encoding=latin-1", "predictions=out.csv"]
+    assert nlplab.run("mode=score", "task=augmentation", *files, *QUICK).finished
+
+
 def test_rejected_pairs_are_inert_and_kept_ones_exact():
     pairs = [("=你好，世界，朋友们", "=hello there, my dear friends"), ("=1+1", "")]
     write_csv(FILE, [{"zh": zh, "en": en} for zh, en in pairs])
@@ -101,7 +112,7 @@ def test_a_megabyte_of_text_is_bounded_and_leaves_its_batch_alone(name, monkeypa
 
 def test_a_megabyte_to_translate_is_cut_and_counted(capsys):
     Path("in.txt").write_text("他喜欢猫。" * 70_000 + "\n你好\n", encoding="utf-8")
-    settings = ["trainer.precision=32", "++task.max_characters=50"]
+    settings = ["trainer.precision=32", "task.max_characters=50"]
     nlplab.run("mode=predict", f"run={RUNS['translation']}", "input=in.txt", *settings)
     written, said = capsys.readouterr()
     assert "1 input row was cut to 50 characters" in said
