@@ -73,10 +73,13 @@ def compose(command: Command) -> Settings:
     new_data = "data" in chosen or any(saved.get("data") != "hub" or os.path.exists(source) for source in sources)
     inherited = {g: name for g, name in saved.items() if g not in chosen and not (g == "data" and new_data)}
     check_groups(options_of, {**inherited, **chosen})
-    selection = [f"{group}={name}" for group, name in inherited.items() if re.fullmatch(r"[\w-]+", str(name))]
-    selection += [o.input_line or "" for o in typed if o.key_or_group in groups]
+    typed_groups = tuple(o.input_line or "" for o in typed if o.key_or_group in groups)
+    replaced = [group for group in chosen if group in saved and chosen[group] != saved[group]]
+    if "model" in replaced:  # a group that came with the old model goes with it
+        offered = select(command.config_dirs, (*_lines({"task": saved["task"]}), *typed_groups))[1]
+        inherited = {group: name for group, name in inherited.items() if group in offered}
 
-    defaults, choices = copy.deepcopy(select(command.config_dirs, tuple(selection)))
+    defaults, choices = copy.deepcopy(select(command.config_dirs, (*_lines(inherited), *typed_groups)))
     models = [name for name in options_of(f"method/{choices['task']}") if name != "default"]
     check_model(choices["task"], choices["model"], models)
     reference = Settings(defaults)
@@ -88,6 +91,9 @@ def compose(command: Command) -> Settings:
         dropped = [*typed_keys, *(g for g in chosen if chosen[g] != saved.get(g)), "mode", "run"]
         dropped += [*DATA_SOURCES, *(f"data.{key}" for key in _OF_THE_OLD_DATA)] if new_data else []
         dropped += ["data.encoding", "data.format"] if new_data or "input" in typed_keys else []  # of the old files
+        if replaced:  # what a typed group sets counts as typed, such as another model's rate
+            old, new = dict(Settings(select(command.config_dirs, _lines(saved))[0]).leaves()), dict(reference.leaves())
+            dropped += [key for key in old if key not in new or old[key] != new[key]]
         _overlay(config, run.config, skip=dropped)
     toy_sizes = config.pop("when_toy")
     if config.toy and (not run or "toy" in typed_keys):
@@ -105,6 +111,10 @@ def compose(command: Command) -> Settings:
 
 def with_overrides(command: Command, overrides: Iterable[str]) -> Command:
     return replace(command, overrides=tuple(overrides), multirun=False)
+
+
+def _lines(choices: dict[str, str]) -> tuple[str, ...]:
+    return tuple(f"{group}={name}" for group, name in choices.items() if re.fullmatch(r"[\w-]+", str(name)))
 
 
 @functools.cache

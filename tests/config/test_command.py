@@ -98,3 +98,12 @@ def test_help_lists_everything_and_imports_nothing_heavy():
     code = "import sys, nlplab.cli; nlplab.cli.main(['--help']); assert not {'hydra', 'numpy'} & set(sys.modules)"
     text = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True).stdout
     assert all(word in text for word in ("toxicity", "bert", "predict", "compare", "wandb"))
+
+
+def test_a_group_typed_over_a_run_brings_its_own_settings():
+    run = f"run={ROOT / 'tests/released/format-1/translation-transformer'}"
+    kept, larger, other = (compose(Command.parse([run, *more])) for more in ([], ["size=big"], ["model=pretrained"]))
+    fresh = compose(Command.parse(["task=translation", "model=pretrained"]))
+    assert kept.model.width < 256 and larger.model.width == 1024
+    assert other.optim.lr == fresh.optim.lr != kept.optim.lr
+    assert other.data.train == larger.data.train == kept.data.train
