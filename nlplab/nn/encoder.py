@@ -16,7 +16,7 @@ from nlplab.files import read_json, write_json
 from nlplab.nn.bert import Embeddings, Layer, Shape
 from nlplab.nn.packed import Packing
 from nlplab.nn.trunk import Trunk
-from nlplab.nn.weights import save_weights
+from nlplab.nn.weights import save_stock, save_weights
 from nlplab.pretrained import Pretrained
 
 if TYPE_CHECKING:
@@ -160,4 +160,4 @@ class StockEncoder(Encoder):
         return self
 
     def save(self, folder: Path) -> None:
-        self.model.save_pretrained(folder)
+        save_stock(self.model, folder)

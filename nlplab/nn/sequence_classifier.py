@@ -1,6 +1,5 @@
 """Saving an encoder with a linear head on its first token as one of transformers' own sequence classifiers."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from nlplab.nn.weights import save_stock
 from nlplab.pretrained import Pretrained
 
 
@@ -31,9 +31,7 @@ def save_sequence_classifier(
     ours = first_token_logits(stock.eval().base_model(ids).last_hidden_state, pooler, head)
     if not torch.allclose(stock(ids).logits, ours, atol=1e-4):
         return False
-    stock.save_pretrained(folder)
-    for weights in folder.glob("*.safetensors"):  # written for their owner alone, whatever the umask
-        shutil.copymode(folder / "config.json", weights)
+    save_stock(stock, folder)
     return True
 
 

@@ -1,7 +1,9 @@
 """Saving weights."""
 
 import errno
+import shutil
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.torch import save_file
@@ -21,3 +23,10 @@ def save_weights(weights: dict[str, Tensor], file: Path) -> None:
             raise OSError(errno.ENOSPC, str(error), str(file)) from error
         raise
     file.chmod(mode)
+
+
+def save_stock(model: Any, folder: Path) -> None:
+    """`save_pretrained`, which writes the weights for their owner alone, with the usual file permissions."""
+    model.save_pretrained(folder)
+    for weights in folder.glob("*.safetensors"):
+        shutil.copymode(folder / "config.json", weights)

@@ -13,6 +13,7 @@ from nlplab.context import Context
 from nlplab.data.splits import Splits
 from nlplab.errors import UserError, require
 from nlplab.files import read_json, write_json
+from nlplab.nn.weights import save_stock
 from nlplab.pretrained import Pretrained
 from nlplab.task import Task
 
@@ -90,7 +91,7 @@ def _fit(
         learner = TranslationLearner(network, vocabulary, pairs["train"], pairs["dev"], recipe)
         facts = fit_and_average(context, folder, learner, training)
     if ranks.rank() == 0:
-        network.model.save_pretrained(folder / STOCK)
+        save_stock(network.model, folder / STOCK)
         vocabulary.tokenizer.save_pretrained(folder / STOCK)
         write_json(folder / "wording.json", vocabulary.wording)
         save_languages(folder, recipe)
