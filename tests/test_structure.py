@@ -53,3 +53,10 @@ def test_a_task_imports_no_other(task):
         package = ".".join(("nlplab", *file.parent.relative_to(ROOT).parts))
         named = (name for name in mentions(file.read_bytes(), package) if name.startswith(("nlplab.tasks.", "tasks.")))
         assert all(name.startswith(f"nlplab.tasks.{task}.") for name in named), file
+
+
+def test_every_model_is_put_through_the_shared_checks():
+    models = {f"{file.parent.name}/{file.stem}" for file in ROOT.glob("conf/method/*/*.yaml") if file.stem != "default"}
+    nodes = (node for file in ROOT.glob("tests/**/test_*.py") for node in ast.walk(ast.parse(file.read_bytes())))
+    calls = (node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) == "check_model")
+    assert not models - {ast.literal_eval(call.args[0]) for call in calls}, "Call tests.kit.check_model on each."

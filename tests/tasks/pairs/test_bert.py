@@ -17,7 +17,7 @@ from nlplab.pretrained import Pretrained
 from nlplab.tasks.pairs.auto import auto_training
 from nlplab.tasks.pairs.bert_tower import BertTower
 from nlplab.tasks.pairs.task import Pairs
-from tests.kit import check_saved_model, read_csv, tiny_encoder, write_csv
+from tests.kit import check_model, read_csv, tiny_encoder, write_csv
 
 SMALL = "model.head.widths=[16,8]"
 METRIC = "model.metric.loss=n_pair"
@@ -46,7 +46,7 @@ def test_it_learns_and_is_calibrated(bert_run, sample):
 
 def test_saved_model_order_and_empty_questions(bert_run, sample):
     pairs = [*pairs_of(sample["test"][:6]), ("", "Why?"), (" ", ""), ("why " * 300_000, "null")]
-    check_saved_model(bert_run, pairs)
+    check_model("pairs/bert", bert_run, pairs, score=bert_run.metrics["dev/auc"]["value"], beats=0.7)
     model = nlplab.load(bert_run.path)
     predicted = model.predict(pairs)
     assert nlplab.load(bert_run.path).predict([pair[::-1] for pair in pairs]) == pytest.approx(predicted, abs=1e-6)

@@ -2,16 +2,15 @@ import pytest
 
 import nlplab
 from nlplab import UserError
-from tests.kit import check_saved_model
+from tests.kit import check_model
 
 
-def test_it_learns_and_ignores_the_order(quick, sample, easy_data, every_parameter_learns):
+def test_it_learns_and_ignores_the_order(quick, sample, easy_data):
     run = nlplab.run(
         *quick, "model=cross_encoder", *easy_data, "trainer.max_epochs=6", "optim.lr=5e-3", "model.max_length=40"
     )
-    assert run.metrics["dev/auc"]["value"] > 0.95
     pairs = [(row["question1"], row["question2"]) for row in sample["test"][:6]] + [("", "Why?"), ("why " * 99, "how")]
-    check_saved_model(run, pairs)
+    check_model("pairs/cross_encoder", run, pairs, score=run.metrics["dev/auc"]["value"], beats=0.95)
     both, one = (nlplab.load(run.path, f"model.both_orders={value}") for value in ("true", "false"))
     for model in (both, one):
         assert model.predict([pair[::-1] for pair in pairs]) == model.predict(pairs)

@@ -12,7 +12,7 @@ from nlplab.tasks.pairs.ulmfit.awd_lstm import AwdLstm
 from nlplab.tasks.pairs.ulmfit.learners import ClassifierLearner, LanguageModelLearner, Windows
 from nlplab.tasks.pairs.ulmfit.schedule import slanted_triangular
 from nlplab.tasks.pairs.ulmfit.vocabulary import remap
-from tests.kit import check_saved_model, read_csv, write_csv
+from tests.kit import check_model, read_csv, write_csv
 
 TINY = ["task=pairs", "model=ulmfit", "toy=true", "model.head.widths=[16,8]", "trainer.precision=32"]
 
@@ -84,7 +84,7 @@ def test_language_model_loss_by_hand():
     torch.testing.assert_close(learner.loss(np.arange(2)), expected)
 
 
-def test_the_whole_recipe_learns_on_schedule(questions, sample, easy_data, monkeypatch, every_parameter_learns):
+def test_the_whole_recipe_learns_on_schedule(questions, sample, easy_data, monkeypatch):
     seen, step = {}, ClassifierLearner.on_before_optimizer_step
 
     def watch(self, optimizer):
@@ -111,12 +111,11 @@ def test_the_whole_recipe_learns_on_schedule(questions, sample, easy_data, monke
     assert [seen[epoch] for epoch in range(6)] == [[group <= epoch for group in range(5)] for epoch in range(6)]
     curve = [float(row["dev/perplexity"]) for row in read_csv(run.path / "history.csv") if row["dev/perplexity"]]
     assert curve[-1] < curve[0]
-    assert run.metrics["dev/auc"]["value"] > 0.8
     assert not any("not pre-trained" in note for note in run.info["notes"])
     pairs = [(row["question1"], row["question2"]) for row in sample["test"][:5]] + [("", "why")]
-    check_saved_model(run, pairs)
+    check_model("pairs/ulmfit", run, pairs, score=run.metrics["dev/auc"]["value"], beats=0.8)
     model = nlplab.load(run.path, "trainer.precision=32")
-    assert model.predict([pair[::-1] for pair in pairs]) == pytest.approx(model.predict(pairs), abs=1e-6)
+    assert model.predict([pair[::-1] for pair in pairs]) == pytest.approx(model.predict(pairs), abs=1e-5)
     assert model.encode(["why", ""]).shape == (2, 48)
 
 

@@ -12,7 +12,7 @@ from nlplab.tasks.translation.techniques import back_translation
 from nlplab.tasks.translation.techniques.plan import Node
 from nlplab.tasks.translation.techniques.schedule import continued
 from nlplab.tasks.translation.translator import Translator
-from tests.kit import check_saved_model, read_csv
+from tests.kit import check_model, check_saved_model, read_csv
 from tests.tasks.translation.parts import SAMPLE, SMALL, lines, sample, write, write_pairs
 
 SOURCES = sample("test.zh")[:3]
@@ -74,13 +74,14 @@ def test_deliberation_continues_a_run_and_combines_with_it(weak):
     base, settings = weak
     run = nlplab.run(*settings, "model=deliberation", f"model.name={base.path}", "out=second")
     assert "fit" not in stages(run)
-    assert stages(run)["dn"]["dev"]["loss"] < stages(base)["fit"]["dev"]["loss"]
-    check_saved_model(run, SOURCES)
+    loss, first_pass = stages(run)["dn"]["dev"]["loss"], stages(base)["fit"]["dev"]["loss"]
+    check_model("translation/deliberation", run, SOURCES, score=-loss, beats=-first_pass)
     assert all(nlplab.load(run.path).predict(SOURCES))  # in 8 bits, where the CPU has them
 
     chosen = ["model=combination", f"model.runs=[{base.path},second]", "model.mira.epochs=3"]
     both = nlplab.run(*settings, *chosen, "model.features=[system,all_systems,lm,consensus,length]")
-    assert both.metrics["dev/bleu"]["value"] >= max(one.metrics["dev/bleu"]["value"] for one in (base, run)) - 1e-9
+    combined, *alone = (one.metrics["dev/bleu"]["value"] for one in (both, base, run))
+    check_model("translation/combination", both, SOURCES, score=combined, beats=max(alone) - 1e-9)
     assert float(read_csv(both.path / "ladder.csv")[0]["bleu"]) == pytest.approx(base.metrics["test/bleu"]["value"])
     (long,) = nlplab.load(both.path, "model.max_length=24", "model.selection=mbr").predict(["".join(SOURCES)])
     assert len(long) > 2 * len(nlplab.load(both.path).predict(SOURCES)[0])

@@ -9,7 +9,7 @@ import torch
 
 import nlplab
 from nlplab import UserError
-from tests.kit import check_saved_model
+from tests.kit import check_model
 from tests.tasks.translation.parts import sample
 
 SOURCES, TARGETS = sample("test.zh")[:5], sample("test.en")[:5]
@@ -57,14 +57,14 @@ def settings(request, tmp_path_factory):
     return [*COMMON, f"model.name={folder / 'model'}", *NLLB_CODES * (request.param is nllb), "decode.beam=2"]
 
 
-def test_it_fine_tunes_and_agrees_with_transformers(settings, every_parameter_learns):
+def test_it_fine_tunes_and_agrees_with_transformers(settings):
     run = nlplab.run(
         *settings, "optim.lr=1e-2", "optim.batch_size=8", "trainer.max_epochs=6", "trainer.check_val_every_n_epoch=6"
     )
     before = nlplab.load(nlplab.run(*settings, "model.fine_tune=false").path, "trainer.precision=32")
     model = nlplab.load(run.path, "trainer.precision=32", "decode.method=greedy")
-    assert model.score(SOURCES, TARGETS).mean() > 0.7 * before.score(SOURCES, TARGETS).mean()
-    check_saved_model(run, [*SOURCES[:3], ""])
+    tuned, untuned = (one.score(SOURCES, TARGETS).mean() for one in (model, before))
+    check_model("translation/pretrained", run, [*SOURCES[:3], ""], score=tuned, beats=0.7 * untuned)
 
     (network,), vocabulary = model.translator.networks, model.translator.vocabulary
     for source, target in zip(SOURCES, TARGETS, strict=True):

@@ -18,7 +18,7 @@ from nlplab.tasks.translation.learner import TranslationLearner
 from nlplab.tasks.translation.pairs import Pairs
 from nlplab.tasks.translation.sample import grammar
 from nlplab.tasks.translation.transformer import Transformer
-from tests.kit import check_saved_model
+from tests.kit import check_model
 from tests.tasks.translation.parts import SAMPLE, SMALL, lines, sample, write
 
 SOURCES = sample("test.zh")[:12]
@@ -40,9 +40,9 @@ def fit_facts(run):
 
 
 def test_it_learns_the_sample(run):
-    assert run.metrics["test/bleu"]["value"] > 80
     assert lines(run.path / "predictions.txt")[:12] == load(run).predict(SOURCES)
-    check_saved_model(run, [*SOURCES[:4], "", "从未见过的字 ☃"])
+    texts = [*SOURCES[:4], "", "从未见过的字 ☃"]
+    check_model("translation/transformer", run, texts, score=run.metrics["test/bleu"]["value"], beats=80)
 
 
 def test_the_better_of_the_best_and_the_averaged_weights_is_saved(run):
