@@ -5,9 +5,12 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from nlplab.reports import terminal
 
@@ -29,6 +32,7 @@ class Row:
 @dataclass(frozen=True)
 class Finished:
     seconds: float
+    gb: float  # the peak over all its processes; on Linux, of anonymous memory
     stdout: str
     stderr: str
 
@@ -44,11 +48,17 @@ class Finished:
 def run_python(*arguments: object) -> Finished:
     command = [sys.executable, *map(str, arguments)]
     terminal.say(terminal.shell_line("python", *command[1:]), style="dim")
-    start = time.perf_counter()
-    process = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+    start, peak, output = time.perf_counter(), 0, None
+    process = psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8")
+    while output is None:
+        with suppress(subprocess.TimeoutExpired):
+            output = process.communicate(timeout=0.25)
+        with suppress(psutil.NoSuchProcess):
+            memories = [one.memory_info() for one in (process, *process.children(recursive=True))]
+            peak = max(peak, sum(memory.rss - getattr(memory, "shared", 0) for memory in memories))
     if process.returncode:
-        sys.exit(process.stderr)
-    return Finished(time.perf_counter() - start, process.stdout, process.stderr)
+        sys.exit(output[1])
+    return Finished(time.perf_counter() - start, peak / 1e9, *output)
 
 
 def run_nlplab(scratch: Path, *overrides: str) -> Finished:

@@ -17,10 +17,6 @@ from nlplab.runs import Run
 PEER = "pairs_sbert.py"
 PARTS = ("bert", "cross_encoder", "triplets", "dedupe")
 SPLITS = ("train", "dev", "test")
-# Linux gives the peak in KB.
-WITH_PEAK = """import json, resource, sys, nlplab
-nlplab.run(*sys.argv[1:])
-print(json.dumps({"gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6}))"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -102,7 +98,7 @@ def _dedupe(tables: dict[str, pd.DataFrame], run: Path, scratch: Path) -> Iterat
         texts, file = pd.Index(questions[:count]), scratch / "texts.csv"
         texts.to_frame(name="text").to_csv(file, index=False)
         places = [f"output={scratch / f'{count}.csv'}", f"cache.dir={scratch / f'cache-{count}'}"]
-        ours = run_python("-c", WITH_PEAK, "mode=dedupe", f"run={run}", f"input={file}", *places)
+        ours = run_python("-m", "nlplab", "mode=dedupe", f"run={run}", f"input={file}", *places)
         peer = run_peer(PEER, "dedupe", scratch / "exported", file, "--output", scratch / "mined.csv")
 
         numbers = np.sort([texts.get_indexer(tables["test"][f"question{n}"]) for n in (1, 2)], axis=0)
@@ -115,7 +111,7 @@ def _dedupe(tables: dict[str, pd.DataFrame], run: Path, scratch: Path) -> Iterat
         flagged = (np.argsort(np.argsort(-scores)) < together.sum()) & (scores > -1)
         yield Row(
             f"dedupe, {count:,} texts",
-            _whole(ours, f"{_found(together, labels)}, {ours.facts()['gb']:.2f} GB"),
+            _whole(ours, f"{_found(together, labels)}, {ours.gb:.2f} GB"),
             _whole(peer, _found(flagged, labels)),
         )
 

@@ -5,7 +5,6 @@ import csv
 import itertools
 import math
 import random
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -41,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def measure(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
-    if options.corpus:  # first, since the peak memory of child processes cannot be reset
+    if options.corpus:
         yield _rules(options, scratch)
     if options.data:
         yield _training(options, scratch)
@@ -101,18 +100,15 @@ def _random_base(folder: Path) -> Path:
 
 
 def _rules(options: argparse.Namespace, scratch: Path) -> Row:
-    import resource  # Windows has none
-
     numbered = enumerate(itertools.islice(itertools.cycle(_read(options.corpus)), options.pairs))
     corpus = _write(scratch / "corpus", ((f"{n} {zh}", f"{n} {en}") for n, (zh, en) in numbered))
     ours = run_nlplab(scratch, "mode=filter", f"data.train={corpus}", f"out={scratch / 'filtered'}")
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
     kept = Run(scratch / "filtered").info["pairs"]["kept"] / options.pairs
     theirs = Side(math.nan, math.nan, "not run")
     if not options.alone:
         peer = run_peer("translation_opusfilter.py", corpus, scratch / "opusfilter")
         theirs = Side(peer.facts()["seconds"], peer.seconds, f"kept {peer.facts()['kept'] / options.pairs:.1%}")
-    side = Side(ours.seconds, ours.seconds, f"kept {kept:.1%}, largest process {peak:.2f} GB")
+    side = Side(ours.seconds, ours.seconds, f"kept {kept:.1%}, {ours.gb:.2f} GB")
     return Row(f"rules, {options.pairs:,} pairs", side, theirs)
 
 
