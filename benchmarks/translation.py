@@ -18,7 +18,8 @@ from nlplab.reports import terminal
 from nlplab.runs import Run
 
 Pair = tuple[str, str]
-ENGINES = ["no-margin", "no-margin-fp32", "generate", "ctranslate2-int8"]  # the first two are nlplab's
+# The first two are nlplab's.
+ENGINES = ["no-margin", "no-margin-fp32", "generate", "ctranslate2-int8", "ctranslate2-int8-parallel"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

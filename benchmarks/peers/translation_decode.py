@@ -2,9 +2,11 @@
 
 import argparse
 import json
+import math
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +41,10 @@ class Numbers:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("engine", choices=["nlplab", "no-margin", "no-margin-fp32", "generate", "ctranslate2-int8"])
+    parser.add_argument(
+        "engine",
+        choices=["nlplab", "no-margin", "no-margin-fp32", "generate", "ctranslate2-int8", "ctranslate2-int8-parallel"],
+    )
     parser.add_argument("model", type=Path)
     parser.add_argument("--input", type=Path)
     parser.add_argument("--random", type=int, help="this many random sentences, each decoded to a fixed length")
@@ -62,17 +67,20 @@ def main() -> None:
         def translate(lines: list[str]) -> list[str]:
             return translator.translate(lines, search)
     else:
-        engine = (generate if options.engine == "generate" else ctranslate2)(network, hardware)
+        workers = torch.get_num_threads() if options.engine.endswith("parallel") else 1  # a batch on each core
+        engine = (
+            generate(network, hardware) if options.engine == "generate" else ctranslate2(network, hardware, workers)
+        )
 
         def translate(lines: list[str]) -> list[str]:
-            tokens, outputs = vocabulary.encode(lines, "source"), {}
-            order = np.argsort(tokens.lengths, kind="stable")
-            for rows in np.split(order, range(BATCH, len(order), BATCH)):
-                batch = tokens.take(rows)
-                outputs |= zip(
-                    rows, vocabulary.decode(engine(batch, int(search.limits(batch.lengths).max()))), strict=True
-                )
-            return [outputs[row] for row in range(len(lines))]
+            tokens = vocabulary.encode(lines, "source")
+            order, size = np.argsort(tokens.lengths, kind="stable"), min(BATCH, math.ceil(len(lines) / workers))
+            batches = [tokens.take(rows) for rows in np.split(order, range(size, len(order), size))]
+            with ThreadPoolExecutor(workers) as pool:
+                run = pool.map if workers > 1 else map
+                found = run(lambda batch: engine(batch, int(search.limits(batch.lengths).max())), batches)
+                outputs = vocabulary.decode([row for rows in found for row in rows])
+            return [outputs[place] for place in np.argsort(order)]
 
     translate(lines[:1])  # whatever is set up on first use is loading
     start = time.perf_counter()
@@ -80,7 +88,9 @@ def main() -> None:
     print(json.dumps({"seconds": time.perf_counter() - start, "outputs": outputs}))
 
 
-def ctranslate2(network: TransformerNetwork, hardware: Hardware) -> Callable[[Tokens, int], list[list[int]]]:
+def ctranslate2(
+    network: TransformerNetwork, hardware: Hardware, workers: int
+) -> Callable[[Tokens, int], list[list[int]]]:
     from ctranslate2 import Translator
 
     sizes = {side: len(network.embedding(side)) for side in ("source", "target")}
@@ -88,7 +98,8 @@ def ctranslate2(network: TransformerNetwork, hardware: Hardware) -> Callable[[To
     numbers = {piece: number for number, piece in enumerate(pieces["target"])}
     with tempfile.TemporaryDirectory() as folder:
         write_ctranslate2(network, pieces, Path(folder))
-        model = Translator(folder, hardware.device.type, compute_type="int8", intra_threads=torch.get_num_threads())
+        threads = {"inter_threads": workers, "intra_threads": torch.get_num_threads() // workers}
+        model = Translator(folder, hardware.device.type, compute_type="int8", **threads)
 
     def run(batch: Tokens, limit: int) -> list[list[int]]:
         sources = [list(map(str, batch.row(row)[:-1])) for row in range(len(batch))]
