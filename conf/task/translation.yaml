@@ -25,7 +25,7 @@ pool:
 decode:
   method: beam        # beam, greedy or sample
   beam: 8
-  margin: 4.0         # a hypothesis this far behind the best in log P leaves the beam; null: none does
+  margin: 2.5         # a hypothesis this far behind the best in log P leaves the beam; null: none does
   length_penalty: 1.0 # outputs are ranked by log P / ((5 + length) / 6) ^ this
   n_best: 1           # above 1, mode=predict writes a table with this many translations of each line
   temperature: 1.0    # for sampling
