@@ -35,7 +35,7 @@ def job(*overrides):
 
 def test_fp16_steps_are_unfused_so_that_clipping_sees_true_gradients():
     class Trainer:
-        precision = None
+        precision, default_root_dir = None, "unused"
 
     class Detached(Regression):
         trainer = Trainer

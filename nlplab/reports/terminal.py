@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -23,8 +24,10 @@ _show_progress = False
 
 
 def _printable(text: str) -> Text:
-    """Text from a user's file must not drive the terminal."""
-    return Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "�", text))
+    """Text from a user's file must not drive the terminal, and one without Unicode must not stop the job."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    plain = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "�", text)
+    return Text(plain.encode(encoding, "replace").decode(encoding))
 
 
 def say(text: str, style: str | None = None) -> None:
