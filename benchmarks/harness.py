@@ -1,6 +1,7 @@
 """Timing whole processes, one at a time."""
 
 import json
+import math
 import re
 import subprocess
 import sys
@@ -74,6 +75,7 @@ def show(rows: list[Row]) -> None:
     body = []
     for row in rows:
         ratios = row.peer.seconds / row.ours.seconds, row.peer.process_seconds / row.ours.process_seconds
-        seconds = f"{row.ours.seconds:.1f}", f"{row.peer.seconds:.1f}"
-        body.append([row.path, *seconds, *(f"{ratio:.2f}×" for ratio in ratios), row.ours.quality, row.peer.quality])
+        numbers = zip((row.ours.seconds, row.peer.seconds, *ratios), ["{:.1f}"] * 2 + ["{:.2f}×"] * 2, strict=True)
+        cells = [None if math.isnan(number) else form.format(number) for number, form in numbers]
+        body.append([row.path, *cells, row.ours.quality, row.peer.quality])
     terminal.table("The peer's time over nlplab's", header, body)
