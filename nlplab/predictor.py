@@ -52,17 +52,17 @@ class Predictor(ABC):
             for start in range(0, len(rows), BATCH_ROWS):
                 chunk = rows.slice(start, BATCH_ROWS)
                 with bar.part(len(chunk)):
-                    parts.append(self.predict_table(self.shortened(chunk)))
+                    parts.append(self.predict_chunk(chunk))
         return pa.concat_tables(parts)
 
-    def shortened(self, rows: pa.Table) -> pa.Table:
+    def predict_chunk(self, rows: pa.Table) -> pa.Table:
         """A task whose work grows with the whole text sets task.max_characters, so that no row holds up the rest."""
         limit = self.task.config.task.get("max_characters")
         for name in self.task.input_columns() if limit else []:
             cut = pc.sum(pc.greater(pc.utf8_length(rows[name]), limit)).as_py()
             self.tally(f"cut to {limit:,} characters (task.max_characters)", cut)
             rows = rows.set_column(rows.column_names.index(name), name, pc.utf8_slice_codeunits(rows[name], 0, limit))
-        return rows
+        return self.predict_table(rows)
 
     def predict(self, inputs: Iterable[str] | Iterable[Sequence[str]]) -> list[Any]:
         """A prediction for each text, or each tuple of texts: a plain value, or a dict if it has several parts."""

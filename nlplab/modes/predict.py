@@ -47,7 +47,7 @@ def stream_predictions(predictor: Predictor, batches: Iterable[pa.Table], output
         bar = opened.enter_context(progress("Predicting", None))
         for rows in batches:
             with bar.part(len(rows)):
-                predictions = predictor.predict_table(predictor.shortened(rows))
+                predictions = predictor.predict_chunk(rows)
             if file:
                 predictor.task.write_predictions(file, rows, predictions, first=count == 0)
                 file.flush()
