@@ -32,7 +32,7 @@ class Context:
         self.cache = cache
         self.trainer = config.trainer.only(*RUNTIME_TRAINER_KEYS, "precision")
         self.checkpoint_seconds: float = config.cache.checkpoint_seconds
-        self.training = config.mode.kind == "train"  # its rows will be seen again, so caching them pays
+        self.training = config.mode.kind == "train"
         self.tracker = Tracker()
         self.stages: list[Stage] = []
         self.history: list[dict[str, Any]] = []

@@ -63,6 +63,10 @@ class Pretrained:
         return next((self.config[key] for key in ("num_hidden_layers", "n_layers") if key in self.config), 12)
 
     @property
+    def width(self) -> int:
+        return next((self.config[key] for key in ("hidden_size", "dim") if key in self.config), 768)
+
+    @property
     def max_length(self) -> int:
         """The most tokens that the model has positions for."""
         starts_late = self.config.get("model_type") in ("roberta", "xlm-roberta", "camembert", "mpnet")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import torch
 from safetensors.torch import load_file
@@ -27,6 +27,7 @@ class Encoder(nn.Module, ABC):
     width: int
     depth: int
     pooler: nn.Linear | None
+    uses_dropout = True
 
     @staticmethod
     def from_pretrained(pretrained: Pretrained, pooler: bool = True) -> Encoder:
@@ -57,6 +58,9 @@ class Encoder(nn.Module, ABC):
         saved = Pretrained(str(folder), None, "", config)
         return StockEncoder(saved.load(AutoModel, dtype=torch.float32, use_safetensors=True), pooler)
 
+    def train(self, mode: bool = True) -> Self:
+        return super().train(mode and self.uses_dropout)
+
     @abstractmethod
     def states(self, tokens: Tokens) -> tuple[Tensor, Packing]:
         """The last layer's output on every real token, (T, H). The packing pads it: `packing.pad(states)`."""
@@ -73,8 +77,11 @@ class Encoder(nn.Module, ABC):
         return self.pool(self.first(tokens))
 
     @abstractmethod
-    def freeze(self, layers: int, context: Context) -> None:
-        """Stop training the embeddings and the first `layers` layers, and turn their dropout off. 0 freezes nothing."""
+    def freeze(self, layers: int, context: Context, *, cached: bool) -> None:
+        """Stop training the embeddings and the first `layers` layers, and turn their dropout off. 0 freezes nothing.
+
+        `cached` keeps their output on disk, which pays if the same rows will come again.
+        """
 
     @abstractmethod
     def save(self, folder: Path) -> None:
@@ -101,11 +108,11 @@ class FastEncoder(Encoder):
         last: Any = self.layers[-1]
         return last.first_only(*self._up_to(self.depth - 1, tokens))
 
-    def freeze(self, layers: int, context: Context) -> None:
+    def freeze(self, layers: int, context: Context, *, cached: bool) -> None:
         if layers:
             self.embeddings.requires_grad_(False)
             self.layers[:layers].requires_grad_(False)
-            self.trunk = Trunk(self.embeddings, list(self.layers[:layers]), context)  # type: ignore[arg-type]
+            self.trunk = Trunk(self.embeddings, list(self.layers[:layers]), context, cached)  # type: ignore[arg-type]
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -139,7 +146,7 @@ class StockEncoder(Encoder):
             inputs["token_type_ids"] = packing.pad(packing.tensor(tokens.segments)[:, None])[..., 0]
         return packing.unpad(self.model(**inputs, attention_mask=packing.mask.long()).last_hidden_state), packing
 
-    def freeze(self, layers: int, context: Context) -> None:
+    def freeze(self, layers: int, context: Context, *, cached: bool) -> None:
         if not layers:
             return
         lists = (module for module in self.model.modules() if isinstance(module, nn.ModuleList))
@@ -153,7 +160,7 @@ class StockEncoder(Encoder):
         for module in self._frozen:
             module.requires_grad_(False).eval()
 
-    def train(self, mode: bool = True) -> StockEncoder:
+    def train(self, mode: bool = True) -> Self:
         super().train(mode)
         for module in self._frozen:
             module.eval()

@@ -26,13 +26,13 @@ if TYPE_CHECKING:
 class Trunk:
     """Not a module: the encoder keeps and saves the fp32 weights, and this derives what it runs from them."""
 
-    def __init__(self, embeddings: Embeddings, layers: list[Layer], context: Context) -> None:
+    def __init__(self, embeddings: Embeddings, layers: list[Layer], context: Context, cached: bool) -> None:
         self.embeddings, self.layers, self.depth, self.context = embeddings, layers, len(layers), context
-        self.hardware = context.hardware
+        self.hardware, self.cached = context.hardware, cached
         # Narrow layers gain less from 8 bits than converting costs, and RoBERTa loses twice as much accuracy as BERT.
         shape = embeddings.shape
         self.int8 = self.hardware.int8 and shape.width >= 256 and shape.first_position == 0
-        if self.int8 and context.training:
+        if self.int8 and cached:
             note("The frozen layers run in int8, the fastest on this CPU. trainer.precision=32 turns that off.")
 
     def __call__(self, tokens: Tokens) -> Tensor:
@@ -71,7 +71,7 @@ class Trunk:
     def _cache(self) -> StateCache | None:
         context = self.context
         # A GPU recomputes the states faster than a disk delivers them.
-        if not context.training or not (self.hardware.device.type == "cpu" and context.cache.keeps_trunks):
+        if not self.cached or not (self.hardware.device.type == "cpu" and context.cache.keeps_trunks):
             return None
         weights = xxhash.xxh3_128()
         for module in (self.embeddings, *self.layers):

@@ -14,6 +14,5 @@ def auto_training(task: Task, pretrained: Pretrained, pairs: int) -> Settings:
     if training.max_epochs is None:
         training = training.replace(max_epochs=min(max(1, round(auto.pairs / pairs)), auto.most_epochs))
     if training.lr is None:
-        width = pretrained.config.get("hidden_size") or pretrained.config.get("dim", 768)
-        training = training.replace(lr=auto.lr_times_width / width)
+        training = training.replace(lr=auto.lr_times_width / pretrained.width)
     return training

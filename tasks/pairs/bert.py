@@ -201,11 +201,12 @@ def _learn_pairs(
     torch.manual_seed(training.seed)
     network = _network(start.path if isinstance(start, Stage) else start, shape)
     assert isinstance(network.tower, BertTower)
-    encoder, network.tower.dropout = network.tower.encoder, dropout
+    encoder = network.tower.encoder
+    encoder.uses_dropout = dropout
     if not encoder_lr:
         encoder.requires_grad_(False)
         if isinstance(encoder, FastEncoder):  # its states are then cached, for any other head on this encoder
-            encoder.freeze(encoder.depth, context)
+            encoder.freeze(encoder.depth, context, cached=True)
     learner = JointLearner(network, encoder_lr / training.lr, lesson, n_pair, training.seed)
     facts = fit_pairs(context, folder, learner, training, **shape)
     if ranks.rank() == 0:

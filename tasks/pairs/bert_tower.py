@@ -21,16 +21,12 @@ class BertTower(Tower):
         super().__init__()
         self.encoder, self.pooling = encoder, pooling
         self.state_width = self.vector_width = encoder.width
-        self.dropout = True
 
     @classmethod
     def open(cls, source: Pretrained | Path, pooling: str) -> BertTower:
         if isinstance(source, Pretrained):
             return cls(Encoder.from_pretrained(source, pooler=pooling == "pooler"), pooling)
         return cls(Encoder.load(source, pooler=pooling == "pooler"), pooling)
-
-    def train(self, mode: bool = True) -> BertTower:
-        return super().train(mode and self.dropout)
 
     def states(self, tokens: Tokens) -> Tensor:
         return self.encoder.states(tokens)[0]

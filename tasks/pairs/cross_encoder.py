@@ -33,13 +33,8 @@ from .matcher import Matcher
 class CrossNetwork(nn.Module):
     def __init__(self, encoder: Encoder, dropout: float = 0.0, encoder_dropout: bool = False) -> None:
         super().__init__()
-        self.encoder_dropout = encoder_dropout
+        encoder.uses_dropout = encoder_dropout
         self.encoder, self.head = encoder, nn.Sequential(nn.Dropout(dropout), nn.Linear(encoder.width, 1))
-
-    def train(self, mode: bool = True) -> CrossNetwork:
-        super().train(mode)
-        self.encoder.train(mode and self.encoder_dropout)
-        return self
 
     def forward(self, tokens: Tokens, orders: np.ndarray) -> Tensor:
         """`orders` is (B, n): a pair's rows of `tokens`. Training draws one of them; otherwise they are averaged."""

@@ -45,7 +45,7 @@ class Bert(SingleModel):
         outputs = [saved["targets"], *saved.get("tops", [])]
         first = Classifier(Encoder.load(folder / ENCODER), len(outputs[0]))
         first.head.load_state_dict(load_file(folder / "head.safetensors"))
-        first.encoder.freeze(saved["frozen_layers"], context)
+        first.encoder.freeze(saved["frozen_layers"], context, cached=context.training)
         network = Tops(first, [len(names) for names in outputs[1:]])
         for number, member in enumerate(network.classifiers()[1:], 1):
             member.load_state_dict(load_file(folder / f"top-{number}.safetensors"), strict=False)
@@ -131,7 +131,7 @@ def _fit(
     targets = [Targets.of(examples.rows["train"].table, task.replace(**member)) for member in members]
     torch.manual_seed(training.seed)
     first = Classifier(Encoder.from_pretrained(pretrained), len(targets[0].names), model.dropout)
-    first.encoder.freeze(model.frozen_layers, context)
+    first.encoder.freeze(model.frozen_layers, context, cached=True)
     network = Tops(first, [len(one.names) for one in targets[1:]])
     for member, own in zip(network.classifiers(), targets, strict=True):
         _start_head(member.head, own, pretrained.run_model)

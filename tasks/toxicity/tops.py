@@ -47,7 +47,8 @@ class Tops(nn.Module):
             return
         encoder = first.encoder
         assert isinstance(encoder, FastEncoder) and encoder.trunk
-        trunk = encoder.trunk = SharedTrunk(encoder.trunk.embeddings, encoder.trunk.layers, encoder.trunk.context)
+        own = encoder.trunk
+        trunk = encoder.trunk = SharedTrunk(own.embeddings, own.layers, own.context, own.cached)
         for outputs in more_outputs:
             shared = {id(part): part for part in (trunk, trunk.embeddings, *trunk.layers)}
             self.members.append(Classifier(copy.deepcopy(encoder, shared), outputs, first.dropout.p))

@@ -57,7 +57,7 @@ def test_outputs_match_stock_transformers(kind, pairs):
     expected, mask = stock_outputs(stock, tokens)
     pooled = getattr(expected, "pooler_output", expected.last_hidden_state[:, 0])
     for frozen in (0, 2, 3):
-        encoder.freeze(frozen, context_with())
+        encoder.freeze(frozen, context_with(), cached=True)
         for gradients in (True, False):  # attention is padded in one case, and by runs of equal length in the other
             with torch.set_grad_enabled(gradients):
                 torch.testing.assert_close(encoder.states(tokens)[0], expected.last_hidden_state[mask])
@@ -86,7 +86,7 @@ def test_what_is_saved_loads_here_and_in_transformers(kind):
 @pytest.mark.parametrize("kind", ["bert", "modernbert"])
 def test_frozen_layers_have_no_dropout(kind):
     encoder, _ = build(kind, **({"mlp_dropout": 0.5} if kind == "modernbert" else {}))
-    encoder.freeze(3, context_with("cache.trunk=false"))
+    encoder.freeze(3, context_with("cache.trunk=false"), cached=True)
     assert torch.equal(encoder.train().first(some_tokens()), encoder.train().first(some_tokens()))
 
 
@@ -96,7 +96,7 @@ def test_the_trunk_computes_each_row_once_for_the_same_weights():
     other.layers[0].query.bias.data += 1
     outputs = []
     for encoder, expected_rows in ((first, 9), (second, 9), (other, 18)):
-        encoder.freeze(2, context)
+        encoder.freeze(2, context, cached=True)
         outputs.append(encoder.first(tokens))
         assert context.counts["trunk_rows"] == expected_rows
     assert torch.equal(outputs[0], outputs[1])
@@ -104,7 +104,7 @@ def test_the_trunk_computes_each_row_once_for_the_same_weights():
 
 def test_the_trunk_cache_stops_at_its_cap():
     (encoder, _), context = build(), context_with("cache.max_gb=0.0002")
-    encoder.freeze(2, context)
+    encoder.freeze(2, context, cached=True)
     for length in range(20, 60):
         encoder.first(some_tokens([length] * 4))
     assert 100_000 < context.cache.size() < 260_000
@@ -120,7 +120,7 @@ def test_a_cheaper_trunk_stays_close_and_ignores_its_batch(hardware, error, batc
         pytest.skip("int8 is used on x86 only")
     (encoder, _), tokens = build(hidden_size=256, initializer_range=0.02), some_tokens()
     exact = encoder.states(tokens)[0]
-    encoder.freeze(3, context_with("cache.trunk=false", hardware=hardware))
+    encoder.freeze(3, context_with("cache.trunk=false", hardware=hardware), cached=True)
     cheap = encoder.states(tokens)[0]
     assert 0 < (cheap - exact).norm() / exact.norm() < error
     assert (encoder.states(tokens.take(np.array([0])))[0] - cheap[:9]).abs().max() <= batch_gap

@@ -27,6 +27,7 @@ from .writing import Examples, Writer
 
 APOSTROPHES = ("'", "’")
 TOKENS_TO_REPAY_FREEZING = 4000  # converting the layers to their cheapest arithmetic takes a moment
+DRAWS_OF_A_PASS = 8  # nearly free, where masking other words costs another pass
 
 
 @dataclass(frozen=True)
@@ -97,9 +98,9 @@ def whole_words(tokenizer: Any, size: int) -> list[str]:
 
 
 def sample(logits: Tensor, uniform: Tensor) -> Tensor:
-    """One id for each row of logits, decided by its own number in [0, 1) and so not by its batch."""
+    """Ids (rows, draws) from each row of logits. Each is decided by its own number in [0, 1), not by its batch."""
     cumulative = logits.softmax(-1).cumsum(-1)
-    return torch.searchsorted(cumulative, (1 - uniform[:, None]) * cumulative[:, -1:])[:, 0]
+    return torch.searchsorted(cumulative, (1 - uniform) * cumulative[:, -1:])
 
 
 class MaskedAugmenter(Generator):
@@ -128,7 +129,7 @@ class MaskedAugmenter(Generator):
             self.fine_tune(context, folder, MaskedLMLearner(network, *corpora), seed)
         network.to(context.hardware.device).eval()
         if isinstance(network.encoder, FastEncoder) and sum(map(len, encoded[0].rows)) > TOKENS_TO_REPAY_FREEZING:
-            network.encoder.freeze(network.encoder.depth - 1, context)
+            network.encoder.freeze(network.encoder.depth - 1, context, cached=False)
         filler = _Filler(network, context, train.texts, encoded[0], vocabulary, tokenizer.mask_token_id, settings)
         return Writer(filler.draw, tokenizer.all_special_tokens, sees_labels=settings.conditioned)
 
@@ -150,19 +151,20 @@ class _Filler:
         )
         segments, hardware = self.encoded.segments, self.context.hardware
         tokens = replace(Tokens.of(rows), segment=None if segments is None else segments[parents])
-        uniform = [random.random(len(words), np.float32) for words in chosen]
+        draws = DRAWS_OF_A_PASS if self.settings.redraws else 1
+        uniform = [random.random((len(words), draws), np.float32) for words in chosen]
         banned = torch.tensor([not word for word in self.vocabulary], device=hardware.device)
 
-        def fill(batch: np.ndarray) -> list[list[int]]:
+        def fill(batch: np.ndarray) -> list[list[list[int]]]:
             part = tokens.take(batch)
             masks = [start + place for start, row in zip(part.starts, batch, strict=True) for place in places[row]]
             logits = self.network(part, np.array(masks, np.int64)).div_(self.settings.temperature)
             numbers = torch.from_numpy(np.concatenate([uniform[row] for row in batch])).to(hardware.device)
             ids = sample(logits.masked_fill_(banned, -torch.inf), numbers).cpu()
-            return [one.tolist() for one in ids.split([len(places[row]) for row in batch])]
+            return [one.T.tolist() for one in ids.split([len(places[row]) for row in batch])]
 
         drawn = map_rows(fill, tokens.lengths, hardware, "Generating")
-        return [self._edit(self.texts[p], words, ids) for p, words, ids in zip(parents, chosen, drawn, strict=True)]
+        return [self._changed(self.texts[p], words, own) for p, words, own in zip(parents, chosen, drawn, strict=True)]
 
     def _choose(self, words: list[Word], random: np.random.Generator) -> list[Word]:
         count = max(1, len(words) // self.settings.mask_every)
@@ -178,6 +180,10 @@ class _Filler:
             places.append(len(ids) - 1)
             done = word.last
         return ids + row[done:], places
+
+    def _changed(self, text: str, words: list[Word], draws: list[list[int]]) -> str:
+        """The first draw that does not just restore the text."""
+        return next((new for ids in draws if (new := self._edit(text, words, ids)) != text), text)
 
     def _edit(self, text: str, words: list[Word], ids: list[int]) -> str:
         edits = []

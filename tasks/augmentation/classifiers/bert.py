@@ -41,7 +41,7 @@ class FineTuning(Recipe):
 
         torch.manual_seed(seed)
         network = Network(Encoder.from_pretrained(self.pretrained), classes_of(train), "first", self.model.dropout)
-        network.encoder.freeze(self.model.frozen_layers, context)
+        network.encoder.freeze(self.model.frozen_layers, context, cached=True)
         tables = [table for table in (train, dev) if len(table)]
         with only_used_words(network.encoder, [self.encode(table) for table in tables]) as tokens:
             labels = [class_ids(table, network.classes) for table in tables]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -70,9 +69,7 @@ class EncoderSentVec(SentVec):
 
     def open(self, context: Context) -> tuple[Callable[[Sequence[str]], Tokens], Callable[[Tokens], Tensor]]:
         encoder = Encoder.from_pretrained(self.pretrained, pooler=self.pooling == "pooled")
-        once = copy.copy(context)
-        once.training = False  # each sentence is read once, so its states are not worth caching
-        encoder.freeze(encoder.depth, once)
+        encoder.freeze(encoder.depth, context, cached=False)
         encoder.to(context.hardware.device).eval()
 
         def mean(tokens: Tokens) -> Tensor:

@@ -115,7 +115,7 @@ def test_a_masked_lm_gets_the_label_in_its_own_way_and_learns_from_it(name, tiny
 
 def test_words_are_sampled_in_proportion_and_never_a_banned_one():
     logits = torch.tensor([0.0, 0.25, 0.0, 0.75, 0.0]).log().expand(100, -1)
-    assert Counter(masked.sample(logits, torch.arange(100) / 100).tolist()) == {
+    assert Counter(masked.sample(logits, torch.arange(100)[:, None] / 100)[:, 0].tolist()) == {
         1: pytest.approx(25, abs=1),
         3: pytest.approx(75, abs=1),
     }
