@@ -11,6 +11,7 @@ import sacrebleu
 import sentencepiece
 import torch
 import transformers
+from tuning import best_attention
 
 from nlplab.data.streams import read_lines
 from nlplab.hardware import Hardware, best_precision
@@ -25,6 +26,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--epochs", type=int, default=10)
     parser.add_argument("--steps", type=int, help="stop after these, and project the whole training's time")
+    parser.add_argument("--attention", choices=["sdpa", "eager"], help="unset: the faster on this hardware")
     options = parser.parse_args()
     transformers.set_seed(1)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -65,6 +67,7 @@ def main() -> None:
         forced_eos_token_id=None,
     )
     model = transformers.MBartForConditionalGeneration(config).to(device)
+    model.set_attn_implementation(options.attention or best_attention(hardware))
     optimizer = torch.optim.AdamW(model.parameters(), 1.5e-3, (0.9, 0.98), fused=True)
     batches = [rows for _ in range(options.epochs) for rows in plan()]
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, 300, len(batches))

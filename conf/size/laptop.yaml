@@ -6,7 +6,7 @@ model:
   feed_forward: 1024
   encoder_layers: 3
   decoder_layers: 3
-  dropout: 0.15
+  dropout: 0.2
   average_checkpoints: 3    # average the weights at the last dev scores; kept if dev prefers it to the best one
 
 optim:
@@ -18,4 +18,4 @@ optim:
   batch_tokens: 4096
 
 trainer:
-  max_epochs: 7
+  max_epochs: 12

@@ -124,6 +124,9 @@ class Layer(nn.Module):
     def project(self, x: Tensor) -> tuple[Tensor, ...]:
         return self.query(x), self.key(x), self.value(x)
 
+    def inner(self, x: Tensor) -> Tensor:
+        return ACTIVATIONS[self.shape.activation](self.expand(x))
+
     def first_only(self, x: Tensor, packing: Packing) -> Tensor:
         """The output at each row's first token, (B, H), without a projection of any other token.
 
@@ -144,5 +147,4 @@ class Layer(nn.Module):
     def _finish(self, x: Tensor, attended: Tensor) -> Tensor:
         rate = self.shape.dropout
         x = self.attention_norm(x + dropout(self.mix(attended), rate, self.training and not self.shape.distil))
-        inner = ACTIVATIONS[self.shape.activation](self.expand(x))
-        return self.output_norm(x + dropout(self.contract(inner), rate, self.training))
+        return self.output_norm(x + dropout(self.contract(self.inner(x)), rate, self.training))

@@ -6,14 +6,10 @@ batch. BERT's activations have a few values that are many times the rest and wou
 leaves the product unchanged.
 """
 
-import copy
 import math
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-
-from nlplab.nn.bert import Layer
 
 BLOCK = 32  # channels that are turned together
 # Without VNNI two products are summed in 16 bits, which overflows unless one factor keeps to 7.
@@ -49,29 +45,14 @@ class Int8Product(nn.Module):
 
 
 class Int8Linear(nn.Module):
-    def __init__(self, linears: Sequence[nn.Linear]) -> None:
-        """Several linears on one input become one."""
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
         super().__init__()
-        weight = torch.cat([linear.weight for linear in linears])  # (out, in)
         self.rotation = rotation_for(weight.shape[1])
         self.product = Int8Product(turn(weight, self.rotation), None, ZERO_LEVEL)
-        self.bias, self.middle = torch.cat([linear.bias for linear in linears]), torch.tensor(MIDDLE)
+        self.bias, self.middle = bias, torch.tensor(MIDDLE)
 
     def forward(self, x: Tensor) -> Tensor:
         x = turn(x, self.rotation)
         step = torch.maximum(x.amax(1, keepdim=True), -x.amin(1, keepdim=True)).clamp_(min=1e-12) / 127
         y = self.product(torch.addcmul(self.middle, x, 1 / step, out=x).to(torch.uint8))
         return torch.addcmul(self.bias, y, step, out=y)
-
-
-class Int8Layer(Layer):
-    def __init__(self, layer: Layer) -> None:
-        nn.Module.__init__(self)
-        self.shape = layer.shape
-        self.attention_norm, self.output_norm = copy.deepcopy((layer.attention_norm, layer.output_norm))
-        self.projections = Int8Linear([layer.query, layer.key, layer.value])
-        for name in ("mix", "expand", "contract"):
-            setattr(self, name, Int8Linear([getattr(layer, name)]))
-
-    def project(self, x: Tensor) -> tuple[Tensor, ...]:
-        return self.projections(x).chunk(3, dim=1)

@@ -72,11 +72,12 @@ def attention(
 ) -> Tensor:
     """Multi-head attention on (B, L, H) tensors. `mask` is true where a key may be seen; `rate` is dropout's."""
     q, k, v = (x.unflatten(2, (heads, -1)).transpose(1, 2) for x in (query, key, value))  # (B, A, L, D)
-    if rate and query.device.type != "cuda":  # only there does the fused kernel have dropout
-        scores = q @ k.transpose(2, 3) * q.shape[-1] ** -0.5
+    # Only CUDA's fused kernel has dropout, and in bf16 a CPU's takes two to eight times as long as these products.
+    if (rate and query.device.type != "cuda") or (query.is_cpu and query.dtype == torch.bfloat16):
+        scores = (q.contiguous() @ k.contiguous().mT).mul_(q.shape[-1] ** -0.5)
         mask = torch.ones_like(scores[0, 0], dtype=torch.bool).tril() if causal else mask
-        scores = scores if mask is None else scores.masked_fill(~mask, -torch.inf)
-        output = dropout(scores.softmax(-1), rate, training=True) @ v
+        scores = scores if mask is None else scores.add_(torch.where(mask, 0.0, -torch.inf).to(scores.dtype))
+        output = dropout(scores.softmax(-1), rate, training=True) @ v.contiguous()
     else:
         output = F.scaled_dot_product_attention(q, k, v, mask, rate, is_causal=causal)
     return output.transpose(1, 2).flatten(2)

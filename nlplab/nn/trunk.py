@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,7 @@ from torch import Tensor, nn
 from nlplab.data.tokens import Tokens
 from nlplab.keys import digest
 from nlplab.nn.bert import Embeddings, Layer
-from nlplab.nn.int8 import Int8Layer
+from nlplab.nn.frozen import frozen_form
 from nlplab.nn.packed import Packing
 from nlplab.nn.state_cache import StateCache
 from nlplab.reports.terminal import note
@@ -61,11 +60,7 @@ class Trunk:
 
     @cached_property
     def _runnable(self) -> list[nn.Module]:
-        if self.int8:
-            return [Int8Layer(layer) for layer in self.layers]
-        if self.hardware.dtype == torch.float32:
-            return list(self.layers)
-        return [copy.deepcopy(layer).to(self.hardware.dtype) for layer in self.layers]
+        return [frozen_form(layer, self.hardware, self.int8) for layer in self.layers]
 
     @cached_property
     def _cache(self) -> StateCache | None:
