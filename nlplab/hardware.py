@@ -22,7 +22,7 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 class Hardware:
     device: torch.device
     precision: str  # Lightning's name for it
-    int8: bool = False  # frozen layers may multiply in 8 bits
+    int8: bool = False  # weights that no longer learn may be multiplied in 8 bits
     count: int = 1  # the job's devices
 
     @classmethod
@@ -36,9 +36,8 @@ class Hardware:
             raise UserError("trainer.precision=16-mixed needs a GPU. On a CPU use auto, 32-true or bf16-mixed.")
         if trainer.precision != "auto":
             return cls(device, trainer.precision, count=ranks.started())
-        precision = best_precision(device)
-        avx = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-        return cls(device, precision, device.type == "cpu" and precision == "32-true" and avx, ranks.started())
+        x86 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+        return cls(device, best_precision(device), x86, ranks.started())
 
     @property
     def dtype(self) -> torch.dtype:

@@ -19,9 +19,14 @@ def frozen_form(layer: Layer, hardware: Hardware, int8: bool) -> nn.Module:
         return _Converted(layer, Int8Linear)
     if hardware.dtype == torch.float32:
         return layer
-    if hardware.device.type == "cpu" and torch.ops.mkldnn._is_mkldnn_bf16_supported():
+    if can_prepack(hardware):
         return _Prepacked(layer).to(hardware.dtype)
     return copy.deepcopy(layer).to(hardware.dtype)
+
+
+def can_prepack(hardware: Hardware) -> bool:
+    cpu_bf16 = hardware.device.type == "cpu" and hardware.dtype == torch.bfloat16
+    return cpu_bf16 and torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 class PrepackedLinear(nn.Module):
@@ -34,7 +39,7 @@ class PrepackedLinear(nn.Module):
         self.arguments: tuple[object, ...] = (packed, bias.detach().bfloat16(), operation, [], algorithm)
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(x, *self.arguments)
+        return torch.ops.mkldnn._linear_pointwise(x.bfloat16(), *self.arguments)
 
 
 class _Converted(Layer):

@@ -73,7 +73,8 @@ def attention(
     """Multi-head attention on (B, L, H) tensors. `mask` is true where a key may be seen; `rate` is dropout's."""
     q, k, v = (x.unflatten(2, (heads, -1)).transpose(1, 2) for x in (query, key, value))  # (B, A, L, D)
     # Only CUDA's fused kernel has dropout, and in bf16 a CPU's takes two to eight times as long as these products.
-    if (rate and query.device.type != "cuda") or (query.is_cpu and query.dtype == torch.bfloat16):
+    cpu_bf16 = query.is_cpu and (query.dtype == torch.bfloat16 or torch.is_autocast_enabled("cpu"))
+    if cpu_bf16 or (rate and query.device.type != "cuda"):
         scores = (q.contiguous() @ k.contiguous().mT).mul_(q.shape[-1] ** -0.5)
         mask = torch.ones_like(scores[0, 0], dtype=torch.bool).tril() if causal else mask
         scores = scores if mask is None else scores.add_(torch.where(mask, 0.0, -torch.inf).to(scores.dtype))

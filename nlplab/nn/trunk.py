@@ -28,9 +28,10 @@ class Trunk:
     def __init__(self, embeddings: Embeddings, layers: list[Layer], context: Context, cached: bool) -> None:
         self.embeddings, self.layers, self.depth, self.context = embeddings, layers, len(layers), context
         self.hardware, self.cached = context.hardware, cached
-        # Narrow layers gain less from 8 bits than converting costs, and RoBERTa loses twice as much accuracy as BERT.
-        shape = embeddings.shape
-        self.int8 = self.hardware.int8 and shape.width >= 256 and shape.first_position == 0
+        # Converting to 8 bits costs all that it gains over bf16, and more in a narrow layer. RoBERTa loses twice as
+        # much accuracy as BERT.
+        suits = embeddings.shape.width >= 256 and embeddings.shape.first_position == 0
+        self.int8 = self.hardware.int8 and self.hardware.dtype == torch.float32 and suits
         if self.int8 and cached:
             note("The frozen layers run in int8, the fastest on this CPU. trainer.precision=32 turns that off.")
 

@@ -38,7 +38,8 @@ class Pipeline:
         """The stage that holds the saved classifier, and the rows that were added."""
         synthetic = self.augmenter.augment(context, self.augmenter.settings.kind, splits.train, splits.dev, seed)
         synthetic.report()
-        inputs = {"recipe": self.recipe, "train": synthetic.with_originals(), "dev": splits.dev, "seed": seed}
+        recipe = self.recipe.suited_to(len(splits.train))
+        inputs = {"recipe": recipe, "train": synthetic.with_originals(), "dev": splits.dev, "seed": seed}
         return context.stage("fit", fit_and_save, on_devices=True, **inputs), synthetic
 
     def trial(self, context: Context, name: str, splits: LabelledSplits, per_class: int | None, seed: int) -> Trial:
@@ -48,9 +49,8 @@ class Pipeline:
             label = name if splits.folds is None else f"{name}-{number}"
             synthetic.append(self.augmenter.augment(context, f"generator-{label}", one.train, one.dev, seed))
             data = {"train": synthetic[-1].with_originals(), "dev": one.dev, "test": one.test}
-            stages.append(
-                context.stage(label, _fit_and_predict, on_devices=True, recipe=self.recipe, seed=seed, **data)
-            )
+            recipe = self.recipe.suited_to(len(one.train))
+            stages.append(context.stage(label, _fit_and_predict, on_devices=True, recipe=recipe, seed=seed, **data))
             places.append(rows)
         predictions = pa.concat_tables(Rows.open(stage.path / PREDICTIONS, stage.key).table for stage in stages)
         return Trial(predictions.take(np.argsort(np.concatenate(places))), synthetic, stages[0].info.get("steps", 0))

@@ -143,7 +143,12 @@ def _judge_all(
     if not any(map(len, written)):
         return None
     context, tables = job.context, [splits.test.table, *written]
-    inputs = {"recipe": judge, "train": splits.train, "dev": splits.dev, "seed": job.config.seed}
+    inputs = {
+        "recipe": judge.suited_to(len(splits.train)),
+        "train": splits.train,
+        "dev": splits.dev,
+        "seed": job.config.seed,
+    }
     network = Network.load(context.stage("judge", fit_and_save, on_devices=True, **inputs).path)
     shares = []
     for table in tables:

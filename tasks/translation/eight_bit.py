@@ -1,4 +1,4 @@
-"""The Transformer's products in 8 bits, for search on x86 CPUs without bf16.
+"""The Transformer's products in 8 bits, for search on x86 CPUs.
 
 Every block starts with a norm, whose output has a known length. The scales of its inputs can therefore be fixed in
 advance, which makes converting them nearly free and keeps a sentence's result independent of its batch.
@@ -21,7 +21,8 @@ class Levels(nn.Module):
         self.epsilon, self.rotation = norm.eps, rotation_for(len(norm.weight)) / STEP
 
     def forward(self, x: Tensor) -> Tensor:
-        turned = turn(F.layer_norm(x, x.shape[1:], eps=self.epsilon), self.rotation)
+        with torch.autocast("cpu", enabled=False):  # bf16 has too few digits for the levels
+            turned = turn(F.layer_norm(x, x.shape[1:], eps=self.epsilon), self.rotation)
         return turned.add_(MIDDLE).clamp_(0, 255).to(torch.uint8)
 
 

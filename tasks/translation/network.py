@@ -20,6 +20,7 @@ from nlplab.data.tokens import Tokens
 from nlplab.files import read_json, write_json
 from nlplab.hardware import Hardware
 from nlplab.nn.dropout import dropout
+from nlplab.nn.frozen import PrepackedLinear, can_prepack
 from nlplab.nn.packed import Packing, attention
 from nlplab.nn.weights import save_weights
 
@@ -153,6 +154,7 @@ class TransformerNetwork(Generator):
         return self.search_output(x) if self.search_output else self.output(self.decoder_norm(x))
 
     @torch.no_grad()
+    @torch.autocast("cpu", enabled=False)
     def for_search(self, hardware: Hardware) -> TransformerNetwork:
         if not hardware.int8 or self.shape.width < MIN_INT8_WIDTH:
             return self
@@ -163,6 +165,8 @@ class TransformerNetwork(Generator):
                 levels, product = eight_bit.after_norm(block.norm, getattr(block, name))
                 block.add_module("norm", levels)
                 block.add_module(name, product)
+                if can_prepack(hardware):
+                    block.add_module("mix", PrepackedLinear(block.mix.weight, block.mix.bias))
             elif isinstance(block, Layer):
                 own = block.feed_forward
                 block.add_module("feed_forward", eight_bit.feed_forward(own.norm, own.expand, own.contract))

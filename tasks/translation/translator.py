@@ -22,8 +22,8 @@ from .seq2seq import Generator, Vocabulary
 
 # Hypotheses times their most tokens in a batch of search, as a multiple of an encoder's batch. A step handles one token
 # of each, and the last steps of a batch have few.
-SEARCH_BATCH = 32
-LOGITS_PER_TOKEN = 240  # a large vocabulary counts as a long output, which keeps a CPU's logits under 32 MB
+SEARCH_BATCH = 64
+LOGITS_PER_TOKEN = 240  # a large vocabulary counts as a long output, which keeps a CPU's logits under 64 MB
 _LINE_BREAK = re.compile(r"[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")  # a model can spell any of them in bytes
 
 

@@ -10,8 +10,10 @@ from nlplab.config.compose import compose
 from nlplab.data.tokens import Tokens
 from nlplab.hardware import Hardware, best_precision
 from nlplab.job import Job
+from nlplab.nn.bert import ACTIVATIONS
 from nlplab.nn.dropout import dropout
 from nlplab.nn.encoder import Encoder, FastEncoder
+from nlplab.nn.frozen import PrepackedLinear, can_prepack
 from nlplab.nn.packed import attention
 from nlplab.pretrained import Pretrained
 from tests.kit import tiny_encoder
@@ -153,3 +155,25 @@ def test_attention_with_dropout_is_the_same_attention(causal):
     mask = None if causal else torch.tensor([[1, 1, 1, 0, 0], [1] * 5], dtype=torch.bool)[:, None, None]
     plain, fused = (attention(query, key, value, 2, mask, rate, causal) for rate in (1e-9, 0))
     torch.testing.assert_close(plain, fused)
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_bf16_attention_and_its_gradient_are_close_to_the_fused_kernels(causal):
+    torch.manual_seed(0)
+    exact = torch.randn(3, 2, 5, 8, requires_grad=True)  # query, key and value
+    mask = None if causal else (torch.arange(5) < torch.tensor([[5], [2]]))[:, None, None]
+    outputs = [attention(*exact.to(dtype), 2, mask, 0.0, causal).float() for dtype in (torch.float32, torch.bfloat16)]
+    torch.testing.assert_close(*outputs, atol=0.03, rtol=0)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(one.square().sum(), exact) for one in outputs), atol=0.1, rtol=0.05
+    )
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_a_prepacked_linear_applies_its_activation(activation):
+    if not can_prepack(Hardware(CPU, "bf16-mixed")):
+        pytest.skip("this CPU has no bf16 kernels")
+    torch.manual_seed(0)
+    linear, x = torch.nn.Linear(16, 24), torch.randn(7, 16)
+    found = PrepackedLinear(linear.weight, linear.bias, activation)(x.bfloat16())
+    torch.testing.assert_close(found.float(), ACTIVATIONS[activation](linear(x)), atol=0.02, rtol=0)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -23,14 +23,22 @@ from .classifier import Classifier
 from .network import Network, only_used_words
 from .recipe import Recipe
 
+FEW_ROWS, FROZEN_SHARE = 500, 8 / 12
+
 
 @dataclass(frozen=True)
 class FineTuning(Recipe):
     @classmethod
     def check(cls, config: Settings, pretrained: Pretrained) -> None:
-        config.check_range("model.frozen_layers", 0, pretrained.depth, whole=True)
+        config.check_range("model.frozen_layers", 0, pretrained.depth, whole=True, optional=True)
         config.check_range("model.min_steps", 0, whole=True)
         config.check_range("model.dropout", 0, 0.99)
+
+    def suited_to(self, originals: int) -> Self:
+        if self.model.frozen_layers is not None:
+            return self
+        frozen = int(FROZEN_SHARE * self.pretrained.depth) if originals <= FEW_ROWS else 0
+        return replace(self, model=self.model.replace(frozen_layers=frozen))
 
     def learn(
         self, context: Context, folder: Path, train: pa.Table, dev: pa.Table, seed: int

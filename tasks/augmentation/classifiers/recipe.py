@@ -44,6 +44,10 @@ class Recipe(ABC):
     def check(cls, config: Settings, pretrained: Pretrained) -> None:
         """Refuse impossible values of the model's own keys."""
 
+    def suited_to(self, originals: int) -> Self:
+        """With the settings that depend on the data's size. New rows do not count, so that arms train alike."""
+        return self
+
     @abstractmethod
     def learn(
         self, context: Context, folder: Path, train: pa.Table, dev: pa.Table, seed: int

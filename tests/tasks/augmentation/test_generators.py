@@ -113,6 +113,15 @@ def test_a_masked_lm_gets_the_label_in_its_own_way_and_learns_from_it(name, tiny
     assert logits.argmax(1).tolist() == [words[marks.index(mark)] for mark in given]
 
 
+def test_a_draw_that_restores_the_text_gives_way_to_the_next_of_its_pass(tiny, monkeypatch):
+    ids = tokenizer_of(tiny.bert).convert_tokens_to_ids(["parcel", "parcel", "invoice", "password"])
+    passes = []
+    monkeypatch.setattr(masked, "sample", lambda logits, _: passes.append(1) or torch.tensor([ids] * len(logits)))
+    settings = f"augmenter.name={tiny.bert}", "augmenter.fit.max_epochs=0"
+    (row,) = augment("bert_prepend", *settings, rows=[{"label": "a", "text": "parcel"}])
+    assert (row["text"], len(passes)) == ("invoice", 1)
+
+
 def test_words_are_sampled_in_proportion_and_never_a_banned_one():
     logits = torch.tensor([0.0, 0.25, 0.0, 0.75, 0.0]).log().expand(100, -1)
     assert Counter(masked.sample(logits, torch.arange(100)[:, None] / 100)[:, 0].tolist()) == {

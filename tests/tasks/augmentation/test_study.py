@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.stats import ttest_rel
@@ -6,12 +8,13 @@ import nlplab
 from nlplab import UserError
 from nlplab.config.command import Command
 from nlplab.config.compose import compose
+from nlplab.nn.encoder import FastEncoder
 from nlplab.tasks.augmentation import study
 from nlplab.tasks.augmentation.classifiers.bert import FineTuning
 from nlplab.tasks.augmentation.classifiers.learners import ClassLearner
 from nlplab.tasks.augmentation.defaults import judges_encoder
 from nlplab.tasks.augmentation.verdict import paired_gain
-from tests.kit import read_csv, write_csv
+from tests.kit import read_csv, tiny_encoder, write_csv
 from tests.tasks.augmentation.tools import QUICK, easy_rows
 
 
@@ -59,6 +62,16 @@ def test_fair_arms_share_their_rows_steps_and_rates(tiny, trainings, capsys):
     assert float(duplicate["fidelity"]) > 0.5
     assert "New rows" in (run.path / "report.html").read_text(encoding="utf-8")
     assert "clearly better than duplicate: no arm" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("few", "typed", "frozen"), [(12, "null", 2), (11, "null", 0), (12, 1, 1)])
+def test_the_original_rows_decide_how_many_layers_every_arm_freezes(few, typed, frozen, monkeypatch):
+    seen, encoder = [], tiny_encoder(Path("encoder"), ["some words"])
+    monkeypatch.setattr("nlplab.tasks.augmentation.classifiers.bert.FEW_ROWS", few)
+    monkeypatch.setattr(FastEncoder, "freeze", lambda self, layers, context, cached: seen.append(layers))
+    settings = "study.arms=[none]", "study.repeats=1", "study.judge.model=null", f"model.frozen_layers={typed}"
+    nlplab.run("experiment=augmentation_fair", "toy=true", f"model.name={encoder}", *settings)
+    assert seen == [frozen] * 2  # on 12 rows, and on 24 with the copies
 
 
 def test_the_papers_protocol_gives_augmented_arms_more_steps(tiny, trainings):

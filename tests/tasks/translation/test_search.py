@@ -136,7 +136,7 @@ def test_an_ensemble_averages_probabilities():
     assert found.log_probability == pytest.approx(mean[range(len(mean)), found.tokens].log().sum().item(), abs=1e-4)
 
 
-@pytest.mark.parametrize("hardware", [("32-true", True), ("bf16-mixed", False)])
+@pytest.mark.parametrize("hardware", [("32-true", True), ("bf16-mixed", False), ("bf16-mixed", True)])
 def test_lower_precision_stays_close(hardware, monkeypatch):
     monkeypatch.setattr("nlplab.tasks.translation.network.MIN_INT8_WIDTH", 0)
     network, hardware = tiny_network(), Hardware(torch.device("cpu"), *hardware)
