@@ -68,14 +68,16 @@ def _training(options: argparse.Namespace, folder: Path, scratch: Path) -> Itera
         f"trainer.max_steps={options.steps}",
         "trainer.gradient_clip_val=null",
     )
-    files = f"data.train={file}", f"data.test={test}", f"out={scratch / 'run'}"
-    ours, run = run_nlplab(scratch, "task=augmentation", *settings, *files), Run(scratch / "run")
+    files = f"data.train={file}", f"data.test={test}"
     peer = run_peer("augmentation_baselines.py", "bert", test, file, "--steps", options.steps)
-    yield Row(
-        f"{folder.name}: one repeat of {options.steps} steps",
-        Side(run.info["timings"]["train_steps"], ours.seconds, _accuracy([run.metrics["test/accuracy"]["value"]])),
-        Side(peer.facts()["step_seconds"], peer.seconds, _accuracy(peer.facts()["accuracies"])),
-    )
+    for label, layers in (("by default", "null"), ("all layers", "0")):
+        run, own = Run(scratch / layers / "run"), f"model.frozen_layers={layers}"
+        ours = run_nlplab(scratch / layers, "task=augmentation", *settings, *files, own, f"out={run.path}")
+        yield Row(
+            f"{folder.name}: one repeat of {options.steps} steps, {label}",
+            Side(run.info["timings"]["train_steps"], ours.seconds, _accuracy([run.metrics["test/accuracy"]["value"]])),
+            Side(peer.facts()["step_seconds"], peer.seconds, _accuracy(peer.facts()["accuracies"])),
+        )
 
 
 def _default(options: argparse.Namespace, folder: Path, scratch: Path) -> Iterator[Row]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ctypes
 import os
 import platform
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -15,7 +16,7 @@ from nlplab.config.settings import Settings
 from nlplab.errors import UserError
 
 DTYPES = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX, DEFAULT_MMAP_MAX = -1, -3, -4, 65536  # from glibc
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,25 @@ class Hardware:
 def _tune_heap() -> None:
     # oneDNN keeps a kernel for each tensor shape, 1,024 of them by default. Packed batches rarely repeat a shape,
     # and those small, long-lived blocks fragment the heap until it is five times what training uses.
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32")
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
     # glibc hands a step's activations back to the system, and the next step pays a page fault for each 4 KB of them.
+    _mallopt(M_MMAP_THRESHOLD, 2**25)
+    _mallopt(M_TRIM_THRESHOLD, 2**30)
+
+
+@contextmanager
+def reusing_large_blocks() -> Iterator[None]:
+    """For training, whose steps all need the same blocks. One past the 32 MB above would be mapped anew each time."""
+    _mallopt(M_MMAP_MAX, 0)
+    try:
+        yield
+    finally:
+        _mallopt(M_MMAP_MAX, DEFAULT_MMAP_MAX)
+
+
+def _mallopt(option: int, value: int) -> None:
     if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_THRESHOLD, 2**25)
-        mallopt(M_TRIM_THRESHOLD, 2**30)
+        ctypes.CDLL(None).mallopt(option, value)
 
 
 def best_precision(device: torch.device) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 from nlpaug.augmenter.word import ContextualWordEmbsAug
 from transformers import BertTokenizer
+from tuning import best_attention
 
 from nlplab.hardware import DTYPES, best_precision
 
@@ -20,6 +21,7 @@ def main(rows_file: str, output: str) -> None:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     options = {"model_type": "bert", "aug_p": 1 / 7, "batch_size": BATCH, "device": device.type}
     augmenter = ContextualWordEmbsAug("google-bert/bert-base-uncased", **options)
+    augmenter.model.model.set_attn_implementation(best_attention(device))
     if DTYPES[best_precision(device)] == torch.bfloat16:
         augmenter.model.model.to(torch.bfloat16).register_forward_hook(lambda _, inputs, out: (out.logits.float(),))
     texts = pd.read_csv(rows_file, na_filter=False, dtype=str).text

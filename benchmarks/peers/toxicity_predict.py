@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 from safetensors.torch import load_file
 from transformers import AutoModel, AutoTokenizer
+from tuning import best_attention
 
 from nlplab.data.sampler import sorted_batches
 from nlplab.hardware import DTYPES, best_precision
@@ -20,6 +21,7 @@ def main(model_folder: Path, texts_file: Path, output: Path) -> None:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     tokenizer = AutoTokenizer.from_pretrained(model_folder / "encoder")
     encoder = AutoModel.from_pretrained(model_folder / "encoder", dtype=DTYPES[best_precision(device)]).to(device)
+    encoder.set_attn_implementation(best_attention(device))
     head = load_file(model_folder / "head.safetensors", str(device))
     texts = pd.read_csv(texts_file, na_filter=False, dtype=str).comment_text.tolist()
 

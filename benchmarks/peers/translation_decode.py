@@ -138,7 +138,7 @@ def generate(network: TransformerNetwork, hardware: Hardware) -> Callable[[Token
                         parts = torch.cat([getattr(linear, kind).data for linear in fused]).chunk(3)
                         for linear, part in zip((block.q_proj, block.k_proj, block.v_proj), parts, strict=True):
                             getattr(linear, kind).data = part
-    model.eval().to(hardware.device, hardware.dtype).set_attn_implementation(best_attention(hardware))
+    model.eval().to(hardware.device, hardware.dtype).set_attn_implementation(best_attention(hardware.device))
 
     def run(batch: Tokens, limit: int) -> list[list[int]]:
         source, mask = (torch.from_numpy(array).to(hardware.device) for array in batch.padded(UNK))

@@ -67,7 +67,7 @@ def main() -> None:
         forced_eos_token_id=None,
     )
     model = transformers.MBartForConditionalGeneration(config).to(device)
-    model.set_attn_implementation(options.attention or best_attention(hardware))
+    model.set_attn_implementation(options.attention or best_attention(device))
     optimizer = torch.optim.AdamW(model.parameters(), 1.5e-3, (0.9, 0.98), fused=True)
     batches = [rows for _ in range(options.epochs) for rows in plan()]
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, 300, len(batches))

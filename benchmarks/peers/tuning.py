@@ -2,9 +2,9 @@
 
 import torch
 
-from nlplab.hardware import Hardware
+from nlplab.hardware import best_precision
 
 
-def best_attention(hardware: Hardware) -> str:
+def best_attention(device: torch.device) -> str:
     """In bf16, a CPU's fused attention is slower than transformers' plain one."""
-    return "eager" if hardware.device.type == "cpu" and hardware.dtype == torch.bfloat16 else "sdpa"
+    return "eager" if device.type == "cpu" and best_precision(device) == "bf16-mixed" else "sdpa"

@@ -14,10 +14,13 @@ study:
   settings:
     backtranslation:
       name: [facebook/wmt19-en-de, facebook/wmt19-de-en]
-    bart_word:
+    gpt2: &causal
+      fit: {max_epochs: 25, lr: 4.0e-5, batch_size: 32}
+    gpt2_context: *causal
+    bart_word: &denoiser
       name: facebook/bart-large
-    bart_span:
-      name: facebook/bart-large
+      fit: {max_epochs: 30, lr: 1.0e-5, warmup: 60, batch_size: null}
+    bart_span: *denoiser
 
 data:
   per_class: [10]
@@ -28,6 +31,7 @@ augmenter:
 
 model:
   max_length: 64
+  frozen_layers: 0
   min_steps: 0
   kumar_schedule: true
 

@@ -16,7 +16,7 @@ from nlplab.config.settings import Settings
 from nlplab.context import HISTORY, Context
 from nlplab.errors import UserError
 from nlplab.files import write_json
-from nlplab.hardware import device_list
+from nlplab.hardware import device_list, reusing_large_blocks
 from nlplab.reports import terminal
 from nlplab.reports.progress import progress
 from nlplab.training.checkpoints import Checkpoints
@@ -62,7 +62,7 @@ def fit(
 
     learner.train()  # `from_pretrained` leaves dropout off, and Lightning would keep it so
     handler = signal.getsignal(signal.SIGINT)
-    with progress(label, steps.total, "steps", steps.start) as history.bar:
+    with progress(label, steps.total, "steps", steps.start) as history.bar, reusing_large_blocks():
         try:
             _trainer(context, folder, settings, [*stateful, checkpoints]).fit(learner, steps)
         except SystemExit as stop:  # Lightning's answer to an interrupt, which also leaves Ctrl-C ignored

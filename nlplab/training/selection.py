@@ -62,7 +62,9 @@ class DevSelection(pl.Callback):
         self.history.add_dev(done, metrics)
         merit = self.learner.merit(metrics)
         if merit > self.state["merit"] or not math.isfinite(self.state["merit"]):
-            weights = {name: tensor.to("cpu", copy=True) for name, tensor in self.learner.learnt_state().items()}
+            weights = self.state["weights"]
+            for name, tensor in self.learner.learnt_state().items():  # in place, or both copies would be held at once
+                weights[name] = weights[name].copy_(tensor) if name in weights else tensor.to("cpu", copy=True)
             self.state = {"weights": weights, "merit": float(merit), "step": done, "metrics": metrics, "stale": 0}
         else:
             self.state["stale"] += 1

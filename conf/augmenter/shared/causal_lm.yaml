@@ -11,5 +11,6 @@ augmenter:
   top_p: 0.9
   temperature: 1.0
   fit:
-    max_epochs: 25
-    batch_size: 32              # blocks
+    max_epochs: 4
+    lr: 2.0e-4
+    batch_size: 4               # blocks

@@ -14,12 +14,11 @@ augmenter:
   length_penalty: 5.0
   no_repeat: 2               # no run of this many tokens occurs twice; 0: any may
   fit:
-    max_epochs: 30
-    lr: 1.0e-5
-    warmup: 60
+    max_epochs: 5
+    lr: 1.0e-4
     betas: [0.9, 0.98]
     gradient_clip_val: null
-    batch_size: null
+    batch_size: 16
     batch_tokens: 2000
 
 when_toy:

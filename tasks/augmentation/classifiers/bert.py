@@ -23,7 +23,7 @@ from .classifier import Classifier
 from .network import Network, only_used_words
 from .recipe import Recipe
 
-FEW_ROWS, FROZEN_SHARE = 500, 8 / 12
+FROZEN_SHARE = 8 / 12
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,17 @@ class FineTuning(Recipe):
         config.check_range("model.frozen_layers", 0, pretrained.depth, whole=True, optional=True)
         config.check_range("model.min_steps", 0, whole=True)
         config.check_range("model.dropout", 0, 0.99)
+        config.check_range("trainer.max_epochs", 1, whole=True)
+        for key in config.model.auto:
+            config.check_range(f"model.auto.{key}", 0)
 
     def suited_to(self, originals: int) -> Self:
-        if self.model.frozen_layers is not None:
-            return self
-        frozen = int(FROZEN_SHARE * self.pretrained.depth) if originals <= FEW_ROWS else 0
-        return replace(self, model=self.model.replace(frozen_layers=frozen))
+        frozen, rate, auto = self.model.frozen_layers, self.training.lr, self.model.auto
+        if frozen is None:
+            frozen = int(FROZEN_SHARE * self.pretrained.depth) if originals <= auto.few_rows else 0
+        if rate is None:
+            rate = auto.top_lr if frozen else auto.lr
+        return replace(self, model=self.model.replace(frozen_layers=frozen), training=self.training.replace(lr=rate))
 
     def learn(
         self, context: Context, folder: Path, train: pa.Table, dev: pa.Table, seed: int

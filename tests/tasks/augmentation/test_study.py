@@ -67,10 +67,11 @@ def test_fair_arms_share_their_rows_steps_and_rates(tiny, trainings, capsys):
 @pytest.mark.parametrize(("few", "typed", "frozen"), [(12, "null", 2), (11, "null", 0), (12, 1, 1)])
 def test_the_original_rows_decide_how_many_layers_every_arm_freezes(few, typed, frozen, monkeypatch):
     seen, encoder = [], tiny_encoder(Path("encoder"), ["some words"])
-    monkeypatch.setattr("nlplab.tasks.augmentation.classifiers.bert.FEW_ROWS", few)
     monkeypatch.setattr(FastEncoder, "freeze", lambda self, layers, context, cached: seen.append(layers))
     settings = "study.arms=[none]", "study.repeats=1", "study.judge.model=null", f"model.frozen_layers={typed}"
-    nlplab.run("experiment=augmentation_fair", "toy=true", f"model.name={encoder}", *settings)
+    nlplab.run(
+        "experiment=augmentation_fair", "toy=true", f"model.name={encoder}", f"model.auto.few_rows={few}", *settings
+    )
     assert seen == [frozen] * 2  # on 12 rows, and on 24 with the copies
 
 
