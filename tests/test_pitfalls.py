@@ -108,7 +108,7 @@ def test_thousands_of_comments_reach_the_network_in_bounded_batches():
 def test_a_masked_word_stays_when_no_word_is_drawn_for_it(toxicity, monkeypatch, capsys):
     from nlplab.tasks.augmentation.augmenters import masked
 
-    monkeypatch.setattr(masked, "sample", lambda logits, uniform: torch.full([len(logits)], 4))  # the id of [MASK]
+    monkeypatch.setattr(masked, "sample", lambda logits, uniform: torch.full(uniform.shape, 4))  # the id of [MASK]
     Path("a.tsv").write_text("a\tThe  article is fine\nb\tyou are a fraud\n")
     settings = [toxicity[0].replace("model.", "augmenter."), "augmenter=bert_prepend", "toy=true"]
     nlplab.run("task=augmentation", "mode=augment", "data.train=a.tsv", *settings)

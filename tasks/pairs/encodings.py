@@ -53,7 +53,8 @@ class Encodings:
             computed = self.tower.states(new).to("cpu", self.store.dtype).split(new.lengths.tolist())
             self.store.write(missing, computed)
             known.update(zip(missing, computed, strict=True))
-        return torch.cat([known[name] for name in names]).to(self.hardware.device)  # type: ignore[misc]
+        with torch.autocast("cpu", enabled=False):  # under bf16, it refuses to join float16 states
+            return torch.cat([known[name] for name in names]).to(self.hardware.device)  # type: ignore[misc]
 
     def vectors(self, texts: Sequence[str], keep_states: bool) -> tuple[np.ndarray, int]:
         """Unit vectors (texts, V), and the number of texts that were cut."""

@@ -59,7 +59,8 @@ def back_translate(
                 with atomic(parts[start]) as draft:
                     write_rows(draft, [synthetic_pairs(sentences, found, TAG * tagged)])
     if ranks.rank() == 0:
-        write_rows(folder / "rows.arrow", (Rows.open(file, "").table for file in parts.values()))
+        # Not mapped: Arrow's threads may let go of a file only after this folder is due to be renamed.
+        write_rows(folder / "rows.arrow", (pa.ipc.open_file(file.read_bytes()).read_all() for file in parts.values()))
 
 
 def real_copies(pairs: int, sentences: int, ratio: float) -> int:

@@ -79,6 +79,13 @@ def test_a_run_confirms_each_member_and_encodes_each_text_once(bert_run, questio
     assert [row["group"] for row in capped] == [row["group"] for row in rows]
 
 
+def test_a_run_groups_texts_under_bf16(bert_run, questions):
+    Path("texts.txt").write_text("\n".join([*questions[:20], questions[0].upper()]) + "\n")
+    rows = dedupe(f"run={bert_run.path}", "input=texts.txt", "trainer.precision=bf16")
+    assert rows[0]["group"] == rows[-1]["group"]
+    assert len({row["group"] for row in rows}) > 1
+
+
 def test_an_encoder_alone_builds_an_index_that_new_texts_query(pair_encoder):
     def tickets(name, *rows):
         write_csv(name, [dict(zip(("Ticket ID", "Subject", "Body"), row, strict=True)) for row in rows])

@@ -53,8 +53,10 @@ def test_rate_reload_save_and_assess(open_page):
         if index == len(items) // 2:
             page.reload()
         elif index == len(items) - 3:
-            page.close()
-            page = open_page(campaign)
+            first, page = page, open_page(campaign)  # the browser stores a rating a moment after the page does
+            expect(page.locator("#count")).to_contain_text(f"{index} of")
+            first.close()
+        expect(page.locator("#count")).to_contain_text(f"{index} of")
         assert page.text_content("#candidate") == item["text"]
         keys = "5" if item["type"] == "BAD" else "100" if item["systems"] == ["person"] else "62b"
         page.keyboard.type(keys + "\n")
