@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rows", type=int, default=1000, help="to augment")
     parser.add_argument("--steps", type=int, default=100, help="of a few-shot BERT")
     parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--model", default="default", help="nlplab's classifier beside the baselines")
     parser.add_argument("--baselines", nargs="+", choices=BASELINES, default=BASELINES)
 
 
@@ -81,15 +82,18 @@ def _training(options: argparse.Namespace, folder: Path, scratch: Path) -> Itera
 
 
 def _default(options: argparse.Namespace, folder: Path, scratch: Path) -> Iterator[Row]:
-    """In this process, so that the test rows are encoded once for all seeds, as the peer's are."""
+    """In this process, so that a frozen encoder reads the test rows once for all seeds, as the peer's does."""
     files, test = _samples(folder, options.seeds, scratch), _read(folder / "test.tsv")
     start, accuracies = time.perf_counter(), []
     with quiet_libraries():
-        job = Job(compose(Command.parse(["task=augmentation", f"cache.dir={scratch / 'cache'}"])))
+        job = Job(
+            compose(Command.parse(["task=augmentation", f"model={options.model}", f"cache.dir={scratch / 'cache'}"]))
+        )
         recipe = job.config.model.locate().recipe.of(job.config, job.context)
         for seed, file in enumerate(files):
             train = pa.table(pd.read_csv(file, na_filter=False, dtype=str).to_dict("list"))
-            network, _ = recipe.learn(job.context, scratch, train, train.slice(0, 0), seed)
+            (own := scratch / "fit" / str(seed)).mkdir(parents=True)
+            network, _ = recipe.suited_to(len(train)).learn(job.context, own, train, train.slice(0, 0), seed)
             predicted = recipe.predict(job.context, network, pa.table(test.to_dict("list")))["label"].to_pylist()
             accuracies.append((test.label == predicted).mean())
     seconds = time.perf_counter() - start
@@ -97,7 +101,7 @@ def _default(options: argparse.Namespace, folder: Path, scratch: Path) -> Iterat
         peer = run_peer("augmentation_baselines.py", baseline, folder / "test.tsv", *files, "--steps", options.steps)
         theirs = Side(peer.facts()["seconds"], peer.seconds, _accuracy(peer.facts()["accuracies"]))
         yield Row(
-            f"{folder.name}: the default beside {baseline}", Side(seconds, seconds, _accuracy(accuracies)), theirs
+            f"{folder.name}: {options.model} beside {baseline}", Side(seconds, seconds, _accuracy(accuracies)), theirs
         )
 
 

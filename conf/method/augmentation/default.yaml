@@ -1,2 +1,2 @@
 defaults:
-  - augmentation/embedding
+  - augmentation/setfit

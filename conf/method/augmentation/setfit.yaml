@@ -7,11 +7,11 @@ model:
   max_length: 128       # tokens
   dropped_layers: 0     # top layers left out
   c: 30                 # the inverse strength of the head's L2 penalty
-  partners: 20          # each row is paired with this many of its class, and as many of others
-  max_pairs: 40000      # with more rows than that allows, each gets fewer partners
+  partners: 10          # each row is paired with this many of its class, and as many of others
+  max_pairs: 1600       # with more rows than that allows, each gets fewer partners
 
 optim:
-  lr: 2.0e-5
+  lr: 5.0e-5
   warmup: 0.1
   batch_size: 16        # pairs
 
