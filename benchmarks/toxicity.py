@@ -27,7 +27,7 @@ VARIANTS = {
     "no identity targets": ["task.identity_targets=false"],
     "metric weights": ["task.sample_weights=metric"],
     "swapped copies": ["task.swapped_copies=true"],
-    "pair loss": ["task.pair_loss=0.5"],
+    "pair loss": ["task.pair_loss=0.2"],
     "ensemble": ["experiment=jigsaw_ensemble"],
 }
 VARIANT_METRICS = ["dev/final_score", "test/final_score", "test/auc", "swaps/harmless_gap"]
