@@ -18,7 +18,7 @@ from tests.tasks.translation.test_pretrained import marian, nllb
 
 ROWS = {"train": 120, "dev": 6, "test": 6}
 # A Hub id stands for the first kind of tiny model that has a word of it, or else for an encoder.
-KINDS = {"nllb": ["nllb"], "marian": ["opus-mt", "wmt19"], "bart": ["bart"], "gpt2": ["gpt", "instruct"]}
+KINDS = {"nllb": ["nllb"], "marian": ["opus-mt", "wmt19", "t5"], "bart": ["bart"], "gpt2": ["gpt", "instruct"]}
 
 
 def save_tiny_models(root):
