@@ -43,16 +43,16 @@ class PrepackedLinear(nn.Module):
 
 
 class _Converted(Layer):
-    """Each linear is replaced by `convert(weight, bias)`. Query, key and value become one."""
+    """Each linear becomes `convert(weight, bias)`, and `expand` gets `fused` too. Query, key and value become one."""
 
-    def __init__(self, layer: Layer, convert: Callable[[Tensor, Tensor], nn.Module]) -> None:
+    def __init__(self, layer: Layer, convert: Callable[..., nn.Module], *fused: str) -> None:
         nn.Module.__init__(self)
         self.shape = layer.shape
         self.attention_norm, self.output_norm = copy.deepcopy((layer.attention_norm, layer.output_norm))
         parts = layer.query, layer.key, layer.value
         self.projections = convert(torch.cat([one.weight for one in parts]), torch.cat([one.bias for one in parts]))
-        for name in ("mix", "expand", "contract"):
-            setattr(self, name, convert(getattr(layer, name).weight, getattr(layer, name).bias))
+        for name, extras in (("mix", ()), ("expand", fused), ("contract", ())):
+            self.add_module(name, convert(getattr(layer, name).weight, getattr(layer, name).bias, *extras))
 
     def project(self, x: Tensor) -> tuple[Tensor, ...]:
         return self.projections(x).chunk(3, dim=1)
@@ -60,8 +60,7 @@ class _Converted(Layer):
 
 class _Prepacked(_Converted):
     def __init__(self, layer: Layer) -> None:
-        activation = {id(layer.expand.weight): layer.shape.activation}
-        super().__init__(layer, lambda weight, bias: PrepackedLinear(weight, bias, activation.get(id(weight))))
+        super().__init__(layer, PrepackedLinear, layer.shape.activation)
 
     def inner(self, x: Tensor) -> Tensor:
         return self.expand(x)
