@@ -11,6 +11,10 @@ task:
   allow_sample: true
 
 model:
+  width: 192   # a step takes half as long as size=laptop's
+  heads: 3
+  feed_forward: 512
+  decoder_layers: 2
   systems:
     Control: [more]   # Base, trained on for as many pairs as BT sees
   features: [system, all_systems, lm, r2l, backward, sentvec, r2l_similarity, round_trip, consensus, length]
@@ -20,18 +24,18 @@ model:
     length: 0.3
   joint_training:
     rounds: 1
-    length: 0.1
+    length: 0.05
   dual:
     length: 0.1
   agreement:
     rounds: 1
-    length: 0.1
+    length: 0.05
   deliberation:
-    length: 0.1
+    length: 0.05
 
 mono:
   keep: 1
 
 # Base must have stalled, or a technique would be credited with what more steps bring.
 trainer:
-  max_epochs: 12
+  max_epochs: 20

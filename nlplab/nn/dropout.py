@@ -1,14 +1,23 @@
 """Dropout with a cheaper mask: on a CPU the random draw costs more than everything else about it."""
 
+from functools import lru_cache
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+OFFSETS = 2**20
+
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
-    if not training or not rate or x.device.type != "cpu":
+    """On a CPU, the mask is a stretch of one long random table, from a random offset. Nothing is drawn or stored."""
+    if not training or not rate or not x.is_cpu:
         return F.dropout(x, rate, training)
-    # One 64-bit draw decides four elements, to within 1/65,536 of the rate.
-    draws = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
-    keep = draws.view(torch.int16)[: x.numel()].view(x.shape) >= round(rate * 2**16) - 2**15
-    return x * keep.view(torch.uint8).to(x.dtype).mul_(1 / (1 - rate))
+    table = _table(rate, x.dtype, max(OFFSETS, 2 ** x.numel().bit_length()) + OFFSETS)
+    return x * table.narrow(0, int(torch.randint(OFFSETS, ())), x.numel()).view(x.shape)
+
+
+@lru_cache(maxsize=16)
+def _table(rate: float, dtype: torch.dtype, size: int) -> Tensor:
+    """It has a generator of its own, so that a step's masks do not depend on which step first needed it."""
+    return torch.empty(size, dtype=dtype).bernoulli_(1 - rate, generator=torch.Generator().manual_seed(0)) / (1 - rate)

@@ -34,12 +34,14 @@ class _Fused(torch.autograd.Function):
         size = max(MIN_TOKENS_AT_ONCE, LOGITS_AT_ONCE.get(device, LOGITS_AT_ONCE_ELSEWHERE) // len(weight))
         for start in range(0, len(states), size):
             x, label, scale = (tensor[start : start + size] for tensor in (states, labels[:, None], scales[:, None]))
-            logs = F.linear(x.to(dtype), cast_weight, cast_bias).log_softmax(1, dtype=torch.float32)
-            total -= (scale * ((1 - smoothing) * logs.gather(1, label) + smoothing * logs.mean(1, keepdim=True))).sum()
+            logits = F.linear(x.to(dtype), cast_weight, cast_bias)
+            errors = logits.softmax(1, dtype=dtype)
+            # The likeliest token gives the normaliser, as its probability cannot underflow.
+            normaliser = logits.amax(1, keepdim=True).float() - errors.amax(1, keepdim=True).float().log()
+            aimed_at = (1 - smoothing) * logits.gather(1, label).float() + smoothing * logits.mean(1, keepdim=True)
+            total += (scale * (normaliser - aimed_at)).sum()
             # The gradient of a token's loss by its logits is its prediction less its smoothed label.
-            errors = logs.exp_().sub_(smoothing / len(weight))
-            errors.scatter_add_(1, label, torch.full_like(scale, smoothing - 1))
-            errors = errors.to(dtype)
+            errors.scatter_(1, label, errors.gather(1, label) - (1 - smoothing)).sub_(smoothing / len(weight))
             by_states[start : start + size] = (errors @ cast_weight) * scale
             by_weight += errors.T @ (x * scale).to(dtype)
             by_bias += (scale.T.to(dtype) @ errors)[0]

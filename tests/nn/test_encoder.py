@@ -149,6 +149,17 @@ def test_dropout_keeps_the_rate_and_the_mean():
     assert dropped.mean() == pytest.approx(1, abs=0.003)
 
 
+def test_dropout_masks_are_independent_and_follow_the_seed():
+    def masks(seed):
+        torch.manual_seed(seed)
+        return torch.stack([dropout(torch.ones(64), 0.5, training=True) for _ in range(4000)])
+
+    drawn = masks(1)
+    assert torch.equal(drawn, masks(1)) and not torch.equal(drawn, masks(2))
+    assert (torch.corrcoef(drawn.T) - torch.eye(64)).abs().max() < 0.07  # between places
+    assert torch.corrcoef(torch.stack([drawn[1:].flatten(), drawn[:-1].flatten()]))[0, 1].abs() < 0.01  # between calls
+
+
 @pytest.mark.parametrize("causal", [False, True])
 def test_attention_with_dropout_is_the_same_attention(causal):
     query, key, value = torch.randn(3, 2, 5, 8)
