@@ -9,7 +9,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from nlplab.reports import terminal
 
 SECONDS_BETWEEN_LOG_LINES = 30
-_open_parts: list[tuple["Bar", int]] = []
+_open_parts: list[tuple["Bar", float]] = []  # each with where its bar will stand when it ends
 
 
 class Bar:
@@ -33,7 +33,7 @@ class Bar:
     def part(self, amount: int) -> Iterator[None]:
         """The next `amount` of the work. A bar that is opened meanwhile moves this one instead of being drawn."""
         end = self.done + amount
-        _open_parts.append((self, amount))
+        _open_parts.append((self, end))
         try:
             yield
         finally:
@@ -51,9 +51,11 @@ class Bar:
 
 
 class _Inner(Bar):
-    def __init__(self, outer: Bar, amount: int, total: int | None) -> None:
+    """It fills what is left of the outer bar's open part."""
+
+    def __init__(self, outer: Bar, end: float, total: int | None) -> None:
         super().__init__(outer.label, total, outer.unit, 0, None)
-        self._outer, self._scale, self._end = outer, amount / (total or float("inf")), outer.done + amount
+        self._outer, self._scale, self._end = outer, (end - outer.done) / (total or float("inf")), end
 
     def advance(self, amount: float = 1, tokens: int = 0) -> None:
         self.done += amount
@@ -63,8 +65,7 @@ class _Inner(Bar):
 @contextmanager
 def progress(label: str, total: int | None, unit: str = "rows", done: int = 0) -> Iterator[Bar]:
     if _open_parts:
-        outer, amount = _open_parts[0]
-        yield _Inner(outer, amount if len(_open_parts) == 1 else 0, total)
+        yield _Inner(*_open_parts[-1], total)
         return
     with ExitStack() as drawn:
         live = None

@@ -19,6 +19,7 @@ from nlplab.hardware import Hardware
 from nlplab.inference import map_rows
 from nlplab.predictor import Predictor
 from nlplab.pretrained import Pretrained
+from nlplab.reports.progress import progress
 
 from .preprocess import Preprocess
 from .targets import SUBTYPE
@@ -58,10 +59,12 @@ class Model:
 def score_all(models: Sequence[Model], texts: Sequence[str]) -> tuple[list[Scores], dict[str, int]]:
     members: list[Scores] = []
     remarks: dict[str, int] = {}
-    for model in models:
-        scores, own = model.score(texts)
-        members += scores
-        remarks |= {remark: max(rows, remarks.get(remark, 0)) for remark, rows in own.items()}
+    with progress("Predicting", len(models) * len(texts)) as bar:
+        for model in models:
+            with bar.part(len(texts)):
+                scores, own = model.score(texts)
+            members += scores
+            remarks |= {remark: max(rows, remarks.get(remark, 0)) for remark, rows in own.items()}
     return members, remarks
 
 
