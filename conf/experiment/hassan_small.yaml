@@ -28,6 +28,7 @@ model:
   dual:
     length: 0.1
   agreement:
+    method: beam
     rounds: 1
     length: 0.05
   deliberation:
