@@ -37,6 +37,9 @@ model:
 mono:
   keep: 1
 
+filter:
+  sentvec: {width: 128, layers: 1, epochs: 4}   # at its usual size it would take longer than Base
+
 # Base must have stalled, or a technique would be credited with what more steps bring.
 trainer:
   max_epochs: 20
