@@ -23,7 +23,8 @@ def main() -> None:
             own.set_defaults(measure=module.measure)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:  # so every cache starts cold
-        show(list(options.measure(options, Path(scratch))))
+        if rows := list(options.measure(options, Path(scratch))):
+            show(rows)
 
 
 if __name__ == "__main__":

@@ -56,8 +56,8 @@ def _augmenting(options: argparse.Namespace, folder: Path, scratch: Path) -> Ite
 
     yield Row(
         f"{folder.name}: augmenting {len(rows):,} rows",
-        Side(ours.predict_seconds(), ours.seconds, copies(outputs[0])),
-        Side(peer.facts()["seconds"], peer.seconds, copies(outputs[1])),
+        ours.side(ours.predict_seconds(), copies(outputs[0])),
+        peer.side(peer.facts()["seconds"], copies(outputs[1])),
     )
 
 
@@ -76,8 +76,8 @@ def _training(options: argparse.Namespace, folder: Path, scratch: Path) -> Itera
         ours = run_nlplab(scratch / layers, "task=augmentation", *settings, *files, own, f"out={run.path}")
         yield Row(
             f"{folder.name}: one repeat of {options.steps} steps, {label}",
-            Side(run.info["timings"]["train_steps"], ours.seconds, _accuracy([run.metrics["test/accuracy"]["value"]])),
-            Side(peer.facts()["step_seconds"], peer.seconds, _accuracy(peer.facts()["accuracies"])),
+            ours.side(run.info["timings"]["train_steps"], _accuracy([run.metrics["test/accuracy"]["value"]])),
+            peer.side(peer.facts()["step_seconds"], _accuracy(peer.facts()["accuracies"])),
         )
 
 
@@ -99,7 +99,7 @@ def _default(options: argparse.Namespace, folder: Path, scratch: Path) -> Iterat
     seconds = time.perf_counter() - start
     for baseline in options.baselines:
         peer = run_peer("augmentation_baselines.py", baseline, folder / "test.tsv", *files, "--steps", options.steps)
-        theirs = Side(peer.facts()["seconds"], peer.seconds, _accuracy(peer.facts()["accuracies"]))
+        theirs = peer.side(peer.facts()["seconds"], _accuracy(peer.facts()["accuracies"]))
         yield Row(
             f"{folder.name}: {options.model} beside {baseline}", Side(seconds, seconds, _accuracy(accuracies)), theirs
         )

@@ -21,6 +21,7 @@ class Side:
     seconds: float  # of training steps, or of prediction, alone
     process_seconds: float
     quality: str
+    gb: float = math.nan
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Row:
     path: str
     ours: Side
     peer: Side
+    flop: float = math.nan  # in the products with weights that nlplab cannot do without
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,9 @@ class Finished:
     gb: float  # the peak over all its processes; on Linux, of anonymous memory
     stdout: str
     stderr: str
+
+    def side(self, seconds: float, quality: str) -> Side:
+        return Side(seconds, self.seconds, quality, self.gb)
 
     def facts(self) -> dict[str, Any]:
         """The JSON that a peer prints last."""
@@ -71,11 +76,15 @@ def run_peer(script: str, *arguments: object) -> Finished:
 
 
 def show(rows: list[Row]) -> None:
-    header = ["path", "nlplab s", "peer s", "ratio", "whole process", "nlplab quality", "peer quality"]
+    limit = run_peer("matmul_limit.py").facts()["flop_per_second"]
+    forms = {"nlplab s": "{:.4g}", "peer s": "{:.4g}", "ratio": "{:.2f}×", "whole process": "{:.2f}×"}
+    forms |= {"nlplab GB": "{:.2f}", "peer GB": "{:.2f}", "of the limit": "{:.0%}"}
     body = []
     for row in rows:
-        ratios = row.peer.seconds / row.ours.seconds, row.peer.process_seconds / row.ours.process_seconds
-        numbers = zip((row.ours.seconds, row.peer.seconds, *ratios), ["{:.1f}"] * 2 + ["{:.2f}×"] * 2, strict=True)
-        cells = [None if math.isnan(number) else form.format(number) for number, form in numbers]
-        body.append([row.path, *cells, row.ours.quality, row.peer.quality])
-    terminal.table("The peer's time over nlplab's", header, body)
+        ours, peer = row.ours, row.peer
+        ratios = peer.seconds / ours.seconds, peer.process_seconds / ours.process_seconds
+        numbers = ours.seconds, peer.seconds, *ratios, ours.gb, peer.gb, row.flop / ours.seconds / limit
+        cells = [None if math.isnan(x) else form.format(x) for x, form in zip(numbers, forms.values(), strict=True)]
+        body.append([row.path, *cells, ours.quality, peer.quality])
+    title = f"The peer's time over nlplab's. The matmul limit is {limit / 1e9:,.0f} GFLOP/s"
+    terminal.table(title, ["path", *forms, "nlplab quality", "peer quality"], body)

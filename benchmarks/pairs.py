@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 import nlplab
-from benchmarks.harness import Finished, Row, Side, run_nlplab, run_peer, run_python
+from benchmarks.harness import Row, Side, run_nlplab, run_peer, run_python
 from nlplab.data.rows import Rows
 from nlplab.runs import Run
 
@@ -57,10 +57,8 @@ def _training(model: str, common: list[str], options: argparse.Namespace, scratc
     if not sampled:
         places = [f"out={scratch / f'peer-{model}'}", f"cache.dir={scratch / 'cache'}"]
         scored = nlplab.run("mode=score", "task=pairs", f"data.dir={scratch}", f"predictions={predictions}", *places)
-        theirs = Side(theirs.seconds, peer.seconds, _quality(scored))
-    return Row(
-        f"training, model={model}", Side(run.info["timings"]["train_steps"], ours.seconds, _quality(run)), theirs
-    )
+        theirs = peer.side(theirs.seconds, _quality(scored))
+    return Row(f"training, model={model}", ours.side(run.info["timings"]["train_steps"], _quality(run)), theirs)
 
 
 def _quality(run: Run) -> str:
@@ -84,8 +82,8 @@ def _triplets(train: pd.DataFrame, common: list[str], name: str, scratch: Path) 
     seconds = next(stage["train_seconds"] for stage in run.info["stages"] if stage["name"] == "metric")
     return Row(
         f"one epoch of {len(triplets):,} triplets",
-        Side(seconds, ours.seconds, "not scored"),
-        Side(peer.facts()["seconds"], peer.seconds, "same triplets"),
+        ours.side(seconds, "not scored"),
+        peer.side(peer.facts()["seconds"], "same triplets"),
     )
 
 
@@ -111,13 +109,9 @@ def _dedupe(tables: dict[str, pd.DataFrame], run: Path, scratch: Path) -> Iterat
         flagged = (np.argsort(np.argsort(-scores)) < together.sum()) & (scores > -1)
         yield Row(
             f"dedupe, {count:,} texts",
-            _whole(ours, f"{_found(together, labels)}, {ours.gb:.2f} GB"),
-            _whole(peer, _found(flagged, labels)),
+            ours.side(ours.seconds, _found(together, labels)),
+            peer.side(peer.seconds, _found(flagged, labels)),
         )
-
-
-def _whole(process: Finished, quality: str) -> Side:
-    return Side(process.seconds, process.seconds, quality)
 
 
 def _found(flagged: np.ndarray, labels: np.ndarray) -> str:

@@ -30,6 +30,7 @@ VARIANTS = {
     "pair loss": ["task.pair_loss=0.2"],
     "ensemble": ["experiment=jigsaw_ensemble"],
 }
+LAYER_FLOP, FULL_LAYERS = 2 * 12 * 768**2, 11  # BERT-base, for a token. The last layer reads one token a row
 VARIANT_METRICS = ["dev/final_score", "test/final_score", "test/auc", "swaps/harmless_gap"]
 # In a process of its own, for its peak memory (Linux). The time includes hashing the file, as a run's cache key does.
 READ_VECTORS = """
@@ -54,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--texts", type=Path, help="a table with comment_text: time prediction")
     parser.add_argument("--text-rows", type=int, default=2000)
     parser.add_argument("--run", type=Path, help="predict with this run, not the one just trained")
+    parser.add_argument("--onnx", action="store_true", help="also predict with ONNX Runtime, in fp32 and in int8")
     parser.add_argument("--precision", default="auto", help="nlplab's trainer.precision")
     parser.add_argument("--ensemble", action="store_true", help="also time eight members against eight of the peer")
     parser.add_argument("--variants", action="store_true", help="also train and audit each model and switch on --data")
@@ -67,7 +69,8 @@ def measure(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     if options.data:
         settings = _training_settings(options, scratch)
         peer = _peer_training(options, scratch)
-        yield Row(f"training, {options.frozen} layers frozen", _training(scratch, settings), peer)
+        ours = _training(scratch, settings)
+        yield Row(f"training, {options.frozen} layers frozen", ours, peer, _training_flop(Run(scratch / "run")))
         for cached in ("true", "false") if options.ensemble else ():
             ours = _training(scratch / f"eight-{cached}", [*EIGHT_BERTS, *settings, f"cache.trunk={cached}"])
             yield Row(f"training eight members, cache.trunk={cached}", ours, _times_eight(peer))
@@ -75,11 +78,11 @@ def measure(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
             _variants(options, settings, scratch)
     if options.texts:
         single, file = options.run or scratch / "run", _texts(options, scratch)
-        row = _prediction(options, single, file, scratch)
-        yield row
+        row, *against_onnx = _prediction(options, single, file, scratch)
+        yield from (row, *against_onnx)
         if options.ensemble and options.data:
             done = _predict(options, scratch / "eight-true" / "run", file, scratch / "eight.csv")
-            ours = Side(done.predict_seconds(), done.seconds, "see training")
+            ours = done.side(done.predict_seconds(), "see training")
             yield Row(f"{row.path}, eight members", ours, _times_eight(row.peer))
 
 
@@ -92,7 +95,13 @@ def _training_settings(options: argparse.Namespace, scratch: Path) -> list[str]:
 
 def _training(scratch: Path, settings: list[str]) -> Side:
     done, run = run_nlplab(scratch, *settings, f"out={scratch / 'run'}"), Run(scratch / "run")
-    return Side(run.info["timings"]["train_steps"], done.seconds, _quality(run))
+    return done.side(run.info["timings"]["train_steps"], _quality(run))
+
+
+def _training_flop(run: Run) -> float:
+    """A frozen layer sees a token once. A trained one sees it each epoch, for three times the arithmetic."""
+    tokens, frozen = sum(stage.get("train_tokens", 0) for stage in run.info["stages"]), run.config.model.frozen_layers
+    return LAYER_FLOP * tokens * (frozen / run.config.trainer.max_epochs + 3 * (FULL_LAYERS - frozen))
 
 
 def _peer_training(options: argparse.Namespace, scratch: Path) -> Side:
@@ -100,7 +109,7 @@ def _peer_training(options: argparse.Namespace, scratch: Path) -> Side:
     peer = run_peer("toxicity_trainer.py", train, test, scratch / "peer.csv", "--frozen", options.frozen)
     places = [f"out={scratch / 'peer'}", f"cache.dir={scratch / 'cache'}"]
     scored = nlplab.run("mode=score", f"data.test={test}", f"predictions={scratch / 'peer.csv'}", *places)
-    return Side(peer.facts()["seconds"], peer.seconds, _quality(scored))
+    return peer.side(peer.facts()["seconds"], _quality(scored))
 
 
 def _times_eight(side: Side) -> Side:
@@ -133,16 +142,26 @@ def _predict(options: argparse.Namespace, run: Path, file: Path, output: Path) -
     return run_nlplab(output.parent, "mode=predict", f"run={run}", f"input={file}", f"output={output}", *same_text)
 
 
-def _prediction(options: argparse.Namespace, run: Path, file: Path, scratch: Path) -> Row:
-    ours = _predict(options, run, file, scratch / "a.csv")
-    peer = run_peer("toxicity_predict.py", run / "model", file, scratch / "b.csv")
-    score = Column("prediction", ("prediction",), "number")
-    gap = np.abs(_column(scratch / "a.csv", score).to_numpy() - _column(scratch / "b.csv", score).to_numpy())
-    return Row(
-        f"prediction, {len(gap):,} texts",
-        Side(ours.predict_seconds(), ours.seconds, f"off by {gap.mean():.4f}, at most {gap.max():.4f}"),
-        Side(peer.facts()["seconds"], peer.seconds, "same weights"),
-    )
+def _prediction(options: argparse.Namespace, run: Path, file: Path, scratch: Path) -> Iterator[Row]:
+    def gap(name: str) -> str:
+        score = Column("prediction", ("prediction",), "number")
+        own, stock = (_column(scratch / f"{one}.csv", score).to_numpy() for one in (name, "stock"))
+        return f"off by {np.abs(own - stock).mean():.4f}, at most {np.abs(own - stock).max():.4f}"
+
+    done = _predict(options, run, file, scratch / "ours.csv")
+    peer = run_peer("toxicity_predict.py", run / "model", file, scratch / "stock.csv")
+    ours, facts = done.side(done.predict_seconds(), gap("ours")), peer.facts()
+    label, flop = f"prediction, {facts['texts']:,} texts", LAYER_FLOP * FULL_LAYERS * facts["tokens"]
+    yield Row(label, ours, peer.side(facts["seconds"], "same weights"), flop)
+    if options.onnx:
+        same_text = "model.preprocess.remove_urls=false"
+        run_nlplab(scratch, "mode=export", f"run={run}", same_text, f"out={scratch / 'export'}")
+        run_peer("toxicity_onnx.py", "prepare", scratch / "export")
+        for kind in ("fp32", "int8"):
+            peer = run_peer("toxicity_onnx.py", kind, scratch / "export", file, scratch / f"{kind}.csv")
+            yield Row(
+                f"{label}, against ONNX Runtime {kind}", ours, peer.side(peer.facts()["seconds"], gap(kind)), flop
+            )
 
 
 def _vector_file(words: int, scratch: Path) -> None:

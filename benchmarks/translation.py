@@ -66,7 +66,7 @@ def _training(options: argparse.Namespace, scratch: Path) -> Row:
     run, facts = Run(scratch / "run"), peer.facts()
     return Row(
         f"training, against {options.peer_epochs} epochs",
-        Side(run.info["timings"]["train_steps"], ours.seconds, f"BLEU {run.metrics['test/bleu']['value']:.1f}"),
+        ours.side(run.info["timings"]["train_steps"], f"BLEU {run.metrics['test/bleu']['value']:.1f}"),
         Side(
             facts["seconds"],
             math.nan if sampled else peer.seconds,
@@ -80,7 +80,7 @@ def _decoding(label: str, engines: list[str], model: Path, references: list[str]
         done = run_peer("translation_decode.py", engine, model, *input_)
         outputs = done.facts()["outputs"]
         quality = f"BLEU {sacrebleu.corpus_bleu(outputs, [references]).score:.2f}" if references else "random weights"
-        return Side(done.facts()["seconds"], done.seconds, quality)
+        return done.side(done.facts()["seconds"], quality)
 
     ours = side("nlplab")
     for engine in engines:
@@ -108,8 +108,8 @@ def _rules(options: argparse.Namespace, scratch: Path) -> Row:
     theirs = Side(math.nan, math.nan, "not run")
     if not options.alone:
         peer = run_peer("translation_opusfilter.py", corpus, scratch / "opusfilter")
-        theirs = Side(peer.facts()["seconds"], peer.seconds, f"kept {peer.facts()['kept'] / options.pairs:.1%}")
-    side = Side(ours.seconds, ours.seconds, f"kept {kept:.1%}, {ours.gb:.2f} GB")
+        theirs = peer.side(peer.facts()["seconds"], f"kept {peer.facts()['kept'] / options.pairs:.1%}")
+    side = ours.side(ours.seconds, f"kept {kept:.1%}")
     return Row(f"rules, {options.pairs:,} pairs", side, theirs)
 
 

@@ -34,7 +34,7 @@ def main(model_folder: Path, texts_file: Path, output: Path) -> None:
             pooled = encoder(**batch).pooler_output.float()
             scores[rows] = (pooled @ head["weight"][0] + head["bias"][0]).sigmoid().cpu().numpy()
     pd.DataFrame({"prediction": scores}).to_csv(output, index=False)
-    print(json.dumps({"seconds": time.perf_counter() - start}))
+    print(json.dumps({"seconds": time.perf_counter() - start, "texts": len(texts), "tokens": sum(map(len, encoded))}))
 
 
 if __name__ == "__main__":

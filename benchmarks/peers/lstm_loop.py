@@ -1,0 +1,83 @@
+"""Plain training loops over nn.LSTM in fp32, with fused AdamW: the toxicity BiLSTM and ULMFiT's language model.
+
+They read the texts with a run's own vocabulary, and pad each batch to its longest row.
+"""
+
+import argparse
+import json
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+BATCH_SIZE, BATCHES_PER_POOL = 64, 50
+
+
+class BiLstm(nn.Module):
+    def __init__(self, words: int, width: int = 128, hidden: int = 200) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(words, width, 0, _weight=0.1 * torch.randn(words, width))
+        self.lstm = nn.LSTM(width, hidden, 2, batch_first=True, bidirectional=True)
+        self.dense = nn.ModuleList(nn.Linear(4 * hidden, 4 * hidden) for _ in range(2))
+        self.head = nn.Linear(4 * hidden, 1)
+
+    def forward(self, ids: Tensor, targets: Tensor) -> Tensor:
+        states = self.lstm(self.embedding(ids))[0]
+        pooled = torch.cat([states.amax(1), states.mean(1)], 1)
+        logits = self.head(pooled + sum(dense(pooled).relu() for dense in self.dense))[:, 0]
+        return F.binary_cross_entropy_with_logits(logits, targets)
+
+
+class LanguageModel(nn.Module):
+    """Without AWD-LSTM's dropouts and penalties, which would only slow it."""
+
+    def __init__(self, words: int, width: int = 400, hidden: int = 1152) -> None:
+        super().__init__()
+        sizes = (width, hidden), (hidden, hidden), (hidden, width)
+        self.layers = nn.ModuleList(nn.LSTM(a, b, batch_first=True) for a, b in sizes)
+        self.decoder = nn.Linear(width, words)
+
+    def forward(self, ids: Tensor, _: Tensor) -> Tensor:
+        x, real = F.embedding(ids[:, :-1], self.decoder.weight), ids[:, 1:] > 0
+        for layer in self.layers:
+            x = layer(x)[0]
+        return F.cross_entropy(self.decoder(x[real]), ids[:, 1:][real])
+
+
+def batches(lengths: np.ndarray, grouped: bool) -> Iterator[np.ndarray]:
+    for pool in np.array_split(
+        np.random.permutation(len(lengths)), -(-len(lengths) // (BATCH_SIZE * BATCHES_PER_POOL))
+    ):
+        pool = pool[np.argsort(-lengths[pool])] if grouped else pool
+        yield from (pool[start : start + BATCH_SIZE] for start in range(0, len(pool), BATCH_SIZE))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", choices=("lstm", "ulmfit"))
+    parser.add_argument("rows", type=Path, help="JSON with ids, targets and words")
+    parser.add_argument("--grouped", action="store_true", help="batch rows of like length")
+    options = parser.parse_args()
+    saved = json.loads(options.rows.read_text(encoding="utf-8"))
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    ids, targets = [torch.tensor(row or [0]) for row in saved["ids"]], torch.tensor(saved["targets"], device=device)
+    network = (BiLstm if options.kind == "lstm" else LanguageModel)(saved["words"]).to(device)
+    optimizer = torch.optim.AdamW(network.parameters(), 2e-3, fused=True)
+
+    start = time.perf_counter()
+    for rows in batches(np.array([len(row) for row in ids]), options.grouped):
+        optimizer.zero_grad()
+        loss = network(nn.utils.rnn.pad_sequence([ids[row] for row in rows], True).to(device), targets[rows])
+        loss.backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
+        optimizer.step()
+    loss.item()
+    print(json.dumps({"seconds": time.perf_counter() - start}))
+
+
+if __name__ == "__main__":
+    main()

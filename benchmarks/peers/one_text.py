@@ -1,0 +1,47 @@
+"""One text at a time, through nlplab's Python API or transformers.pipeline, which is `stock` or `tuned`."""
+
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+WARM_UP = 5
+
+
+def scorer(library: str, folder: str) -> Callable[[str], float]:
+    if library == "nlplab":
+        import nlplab
+
+        model = nlplab.load(folder)
+        return lambda text: model.predict([text])[0]
+    from transformers import pipeline
+
+    options = {}
+    if library == "tuned":
+        import torch
+        from tuning import best_attention
+
+        from nlplab.hardware import DTYPES, best_precision
+
+        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        options = {
+            "dtype": DTYPES[best_precision(device)],
+            "model_kwargs": {"attn_implementation": best_attention(device)},
+        }
+    classify = pipeline("text-classification", folder, truncation=True, **options)
+    return lambda text: classify(text)[0]["score"]
+
+
+def main(library: str, folder: str, file: str) -> None:
+    score, seconds, scores = scorer(library, folder), [], []
+    for text in Path(file).read_text(encoding="utf-8").splitlines():
+        start = time.perf_counter()
+        scores.append(score(text))
+        seconds.append(time.perf_counter() - start)
+    print(json.dumps({"seconds": statistics.fmean(seconds[WARM_UP:] or seconds), "score": statistics.fmean(scores)}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
