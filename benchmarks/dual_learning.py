@@ -15,6 +15,7 @@ from typing import Any
 from unittest import mock
 
 import nlplab
+from benchmarks.harness import EnoughStepsError
 
 WARM_UP_STEPS, TIMED_STEPS = 1, 6
 DEFAULTS = (
@@ -24,10 +25,6 @@ DEFAULTS = (
 REWARDS = "forward passes for the rewards"
 
 seconds: Counter[str] = Counter()
-
-
-class EnoughStepsError(Exception):
-    pass
 
 
 @contextmanager

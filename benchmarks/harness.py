@@ -16,6 +16,10 @@ import psutil
 from nlplab.reports import terminal
 
 
+class EnoughStepsError(Exception):
+    """Ends a training once its first steps are timed."""
+
+
 @dataclass(frozen=True)
 class Side:
     seconds: float  # of training steps, or of prediction, alone

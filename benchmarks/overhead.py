@@ -10,14 +10,10 @@ from typing import Any
 from unittest import mock
 
 import nlplab
-from benchmarks.harness import Row
+from benchmarks.harness import EnoughStepsError, Row
 from nlplab.reports import terminal
 
 WARM_UP_STEPS = 5
-
-
-class EnoughStepsError(Exception):
-    pass
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ OFFSETS = 2**20
 
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
-    """On a CPU, the mask is a stretch of one long random table, from a random offset. Nothing is drawn or stored."""
+    """On a CPU, the mask is a stretch of one long random table, which is kept. Only its offset is drawn."""
     if not training or not rate or not x.is_cpu:
         return F.dropout(x, rate, training)
     table = _table(rate, x.dtype, max(OFFSETS, 2 ** x.numel().bit_length()) + OFFSETS)
