@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -22,22 +23,24 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,
 }
 ROBERTA_LIKE = ("roberta", "xlm-roberta", "camembert")  # their positions start after the padding id
-# Our name for each part of a layer, and Hugging Face's in BERT and in DistilBERT.
+# Our name for each part of a layer, and Hugging Face's in BERT, DistilBERT and MPNet.
 _LAYER_NAMES = {
-    "query": ("attention.self.query", "attention.q_lin"),
-    "key": ("attention.self.key", "attention.k_lin"),
-    "value": ("attention.self.value", "attention.v_lin"),
-    "mix": ("attention.output.dense", "attention.out_lin"),
-    "attention_norm": ("attention.output.LayerNorm", "sa_layer_norm"),
-    "expand": ("intermediate.dense", "ffn.lin1"),
-    "contract": ("output.dense", "ffn.lin2"),
-    "output_norm": ("output.LayerNorm", "output_layer_norm"),
+    "query": ("attention.self.query", "attention.q_lin", "attention.attn.q"),
+    "key": ("attention.self.key", "attention.k_lin", "attention.attn.k"),
+    "value": ("attention.self.value", "attention.v_lin", "attention.attn.v"),
+    "mix": ("attention.output.dense", "attention.out_lin", "attention.attn.o"),
+    "attention_norm": ("attention.output.LayerNorm", "sa_layer_norm", "attention.LayerNorm"),
+    "expand": ("intermediate.dense", "ffn.lin1", "intermediate.dense"),
+    "contract": ("output.dense", "ffn.lin2", "output.dense"),
+    "output_norm": ("output.LayerNorm", "output_layer_norm", "output.LayerNorm"),
 }
+# MPNet's attention has a bias for each of 32 kinds of distance. In each direction, 8 are exact and 8 reach up to 128.
+EXACT_DISTANCES, FAR = 8, 128
 
 
 @dataclass(frozen=True)
 class Shape:
-    distil: bool
+    kind: str
     vocabulary: int
     positions: int
     first_position: int
@@ -51,6 +54,7 @@ class Shape:
     epsilon: float
     dropout: float
     attention_dropout: float
+    distances: int = 0
 
     @classmethod
     def of(cls, config: dict[str, Any]) -> Shape | None:
@@ -59,9 +63,9 @@ class Shape:
         if kind == "distilbert":
             keys = ("n_layers", "dim", "n_heads", "hidden_dim", "activation")
             segments, rest = 0, (1e-12, config["dropout"], config["attention_dropout"])
-        elif kind in ("bert", *ROBERTA_LIKE):
+        elif kind in ("bert", "mpnet", *ROBERTA_LIKE):
             keys = ("num_hidden_layers", "hidden_size", "num_attention_heads", "intermediate_size", "hidden_act")
-            segments = config["type_vocab_size"]
+            segments = 0 if kind == "mpnet" else config["type_vocab_size"]
             rest = (config["layer_norm_eps"], config["hidden_dropout_prob"], config["attention_probs_dropout_prob"])
         else:
             return None
@@ -69,16 +73,19 @@ class Shape:
         if config[keys[-1]] not in ACTIVATIONS or config.get("is_decoder") or not absolute:
             return None
         first = config["pad_token_id"] + 1 if kind in ROBERTA_LIKE else 0
+        first, distances = (2, config["relative_attention_num_buckets"]) if kind == "mpnet" else (first, 0)
         depth, width, heads, inner, activation = (config[key] for key in keys)
         sizes = (config["vocab_size"], config["max_position_embeddings"], first, segments, padding)
-        return cls(kind == "distilbert", *sizes, depth, width, heads, inner, activation, *rest)
+        return cls(kind, *sizes, depth, width, heads, inner, activation, *rest, distances)
 
     def stock_name(self, name: str) -> str:
         """The Hugging Face name of one of our parameters."""
         owner, *rest = name.split(".")
         if owner == "layers":
-            stack = "transformer" if self.distil else "encoder"
-            return f"{stack}.layer.{rest[0]}.{_LAYER_NAMES[rest[1]][self.distil]}.{rest[2]}"
+            stack, naming = {"distilbert": ("transformer", 1), "mpnet": ("encoder", 2)}.get(self.kind, ("encoder", 0))
+            return f"{stack}.layer.{rest[0]}.{_LAYER_NAMES[rest[1]][naming]}.{rest[2]}"
+        if rest[0] == "by_distance":
+            return "encoder.relative_attention_bias.weight"
         return f"pooler.dense.{rest[0]}" if owner == "pooler" else name
 
 
@@ -95,16 +102,31 @@ class Embeddings(nn.Module):
         self.position_embeddings = _table(shape.positions, shape.width)
         self.token_type_embeddings = _table(shape.segments, shape.width) if shape.segments else None
         self.LayerNorm = nn.LayerNorm(shape.width, shape.epsilon)
+        self.by_distance = _table(shape.distances, shape.heads) if shape.distances else None
+
+    def pack(self, tokens: Tokens) -> Packing:
+        packing = Packing(tokens.lengths, self.LayerNorm.weight.device)
+        if self.by_distance is not None:
+            places = torch.arange(packing.longest, device=packing.device)
+            ahead = places - places[:, None]  # (query, key)
+            gap = ahead.abs()
+            share = (gap.clamp(min=1) / EXACT_DISTANCES).log() / math.log(FAR / EXACT_DISTANCES)
+            coarse = EXACT_DISTANCES + (share * EXACT_DISTANCES).long().clamp(max=EXACT_DISTANCES - 1)
+            kinds = torch.where(gap < EXACT_DISTANCES, gap, coarse) + 2 * EXACT_DISTANCES * (ahead > 0)
+            packing.bias = self.by_distance(kinds).permute(2, 0, 1).contiguous()
+        return packing
 
     def forward(self, tokens: Tokens, packing: Packing) -> Tensor:
+        return dropout(self.LayerNorm(self.summed(tokens, packing)), self.shape.dropout, self.training)
+
+    def summed(self, tokens: Tokens, packing: Packing) -> Tensor:
         x = self.word_embeddings(packing.tensor(tokens.ids.astype(np.int64)))
         if self.token_type_embeddings is not None:
             if tokens.segments is None or self.shape.segments == 1:
                 x = x + self.token_type_embeddings.weight[0]
             else:
                 x = x + self.token_type_embeddings(packing.tensor(tokens.segments))
-        x = x + self.position_embeddings(packing.tensor(tokens.positions + self.shape.first_position))
-        return dropout(self.LayerNorm(x), self.shape.dropout, self.training)
+        return x + self.position_embeddings(packing.tensor(tokens.positions + self.shape.first_position))
 
 
 class Layer(nn.Module):
@@ -124,6 +146,11 @@ class Layer(nn.Module):
     def project(self, x: Tensor) -> tuple[Tensor, ...]:
         return self.query(x), self.key(x), self.value(x)
 
+    def projection(self) -> tuple[Tensor, Tensor]:
+        """The weight and bias that give the query, key and value side by side."""
+        parts = self.query, self.key, self.value
+        return torch.cat([part.weight for part in parts]), torch.cat([part.bias for part in parts])
+
     def inner(self, x: Tensor) -> Tensor:
         return ACTIVATIONS[self.shape.activation](self.expand(x))
 
@@ -139,6 +166,7 @@ class Layer(nn.Module):
         query = self.query(first).unflatten(1, (heads, -1)) * key_weight.shape[1] ** -0.5  # (B, A, D)
         scores = torch.einsum("bad,adh->bah", query, key_weight) @ states.transpose(1, 2)  # (B, A, L)
         scores = scores + (query * key_bias).sum(-1, keepdim=True)
+        scores = scores if packing.bias is None else scores + packing.bias[:, 0].to(scores.dtype)
         shares = scores.masked_fill(~packing.mask[:, None], -torch.inf).softmax(-1)
         shares = dropout(shares, self.shape.attention_dropout, self.training)
         attended = torch.einsum("bah,adh->bad", shares @ states, value_weight)
@@ -146,5 +174,5 @@ class Layer(nn.Module):
 
     def _finish(self, x: Tensor, attended: Tensor) -> Tensor:
         rate = self.shape.dropout
-        x = self.attention_norm(x + dropout(self.mix(attended), rate, self.training and not self.shape.distil))
+        x = self.attention_norm(x + dropout(self.mix(attended), rate, self.training and self.shape.kind != "distilbert"))
         return self.output_norm(x + dropout(self.contract(self.inner(x)), rate, self.training))

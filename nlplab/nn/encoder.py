@@ -14,6 +14,7 @@ from nlplab.data.tokens import Tokens
 from nlplab.errors import UserError
 from nlplab.files import read_json, write_json
 from nlplab.nn.bert import Embeddings, Layer, Shape
+from nlplab.nn.frozen import frozen_form, in_precision
 from nlplab.nn.packed import Packing
 from nlplab.nn.trunk import Trunk
 from nlplab.nn.weights import save_stock, save_weights
@@ -83,6 +84,10 @@ class Encoder(nn.Module, ABC):
         `cached` keeps their output on disk, which pays if the same rows will come again.
         """
 
+    def settle(self, context: Context, *, first_only: bool) -> None:
+        """The weights are final: take the fastest form for predicting. `first_only`: `states` will not be needed."""
+        self.to(context.hardware.device).eval()
+
     @abstractmethod
     def save(self, folder: Path) -> None:
         """As a folder that `transformers.AutoModel` loads."""
@@ -93,6 +98,7 @@ class FastEncoder(Encoder):
         super().__init__()
         self.config, self.shape, self.width, self.depth = config, shape, shape.width, shape.depth
         self.trunk: Trunk | None = None
+        self._settled: dict[int, Layer] = {}  # what runs in place of the layers above the trunk
         with torch.device("meta"):
             self.embeddings = Embeddings(shape)
             self.layers = nn.ModuleList(Layer(shape) for _ in range(shape.depth))
@@ -100,19 +106,29 @@ class FastEncoder(Encoder):
         self.load_state_dict({name: weights[shape.stock_name(name)] for name in self.state_dict()}, assign=True)
 
     def states(self, tokens: Tokens) -> tuple[Tensor, Packing]:
-        return self._up_to(self.depth, tokens)
+        x, packing = self._up_to(self.depth, tokens)
+        return x.float(), packing
 
     def first(self, tokens: Tokens) -> Tensor:
         if self.trunk and self.trunk.depth == self.depth:
             return super().first(tokens)
-        last: Any = self.layers[-1]
-        return last.first_only(*self._up_to(self.depth - 1, tokens))
+        return self._layer(self.depth - 1).first_only(*self._up_to(self.depth - 1, tokens)).float()
 
     def freeze(self, layers: int, context: Context, *, cached: bool) -> None:
         if layers:
             self.embeddings.requires_grad_(False)
             self.layers[:layers].requires_grad_(False)
             self.trunk = Trunk(self.embeddings, list(self.layers[:layers]), context, cached)  # type: ignore[arg-type]
+
+    def settle(self, context: Context, *, first_only: bool) -> None:
+        super().settle(context, first_only=first_only)
+        if not self.trunk:
+            self.freeze(self.depth - first_only, context, cached=False)
+        if self.trunk:
+            self.trunk.prepare()
+            for index in range(self.trunk.depth, self.depth):
+                form = frozen_form if index < self.depth - 1 else in_precision  # `first_only` reads the weights
+                self._settled[index] = form(self._layer(index), context.hardware)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -121,11 +137,15 @@ class FastEncoder(Encoder):
         write_json(folder / "config.json", self.config)
 
     def _up_to(self, depth: int, tokens: Tokens) -> tuple[Tensor, Packing]:
-        packing = Packing(tokens.lengths, self.embeddings.LayerNorm.weight.device)
-        x = self.trunk(tokens).float() if self.trunk else self.embeddings(tokens, packing)
+        packing = self.embeddings.pack(tokens)
+        x = self.trunk(tokens) if self.trunk else self.embeddings(tokens, packing)
+        x = x if self._settled else x.float()
         for index in range(self.trunk.depth if self.trunk else 0, depth):
-            x = self.layers[index](x, packing)
+            x = self._layer(index)(x, packing)
         return x, packing
+
+    def _layer(self, index: int) -> Any:
+        return self._settled.get(index, self.layers[index])
 
 
 class StockEncoder(Encoder):

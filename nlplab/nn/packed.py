@@ -19,6 +19,8 @@ MAX_RUNS_IN_TRAINING = 6
 class Packing:
     """Where each row lies in a (T, ...) tensor."""
 
+    bias: Tensor | None = None  # (A, L, L), added to the scores of attention
+
     def __init__(self, lengths: np.ndarray, device: torch.device) -> None:
         self.lengths, self.device = lengths, device
         self.rows, self.longest = len(lengths), int(lengths.max())
@@ -53,32 +55,39 @@ class Packing:
         return flat.index_select(0, self._slots) if len(self.runs) > 1 else flat
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, heads: int, rate: float) -> Tensor:
-        """Self-attention within each row. All tensors are (T, H)."""
+        """Self-attention within each row. All tensors are (T, H). On a CPU they may end in filler, which stays."""
         few_runs = len(self.runs) <= MAX_RUNS_IN_TRAINING or not query.requires_grad
         if len(self.runs) > 1 and not (self.device.type == "cpu" and few_runs):
             mask = self.mask[:, None, None, :]
+            mask = mask if self.bias is None else self.bias.masked_fill(~mask, -torch.inf)
             return self.unpad(attention(self.pad(query), self.pad(key), self.pad(value), heads, mask, rate))
         # Rows of one length need neither padding nor a mask, so a row's result cannot depend on its neighbours.
         sizes = [rows * length for rows, length in self.runs]
+        filler = [len(query) - sum(sizes)] if len(query) > sum(sizes) else []
+        queries, keys, values = (x.split(sizes + filler) for x in (query, key, value))
         outputs = []
-        for run, *parts in zip(self.runs, query.split(sizes), key.split(sizes), value.split(sizes), strict=True):
-            q, k, v = (part.unflatten(0, run) for part in parts)
-            outputs.append(attention(q, k, v, heads, None, rate).flatten(0, 1))
+        for (rows, length), *parts in zip(self.runs, queries, keys, values, strict=False):
+            q, k, v = (part.unflatten(0, (rows, length)) for part in parts)
+            bias = None if self.bias is None else self.bias[:, :length, :length]
+            outputs.append(attention(q, k, v, heads, bias, rate).flatten(0, 1))
+        outputs += values[len(sizes) :]
         return outputs[0] if len(outputs) == 1 else torch.cat(outputs)
 
 
 def attention(
     query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor | None, rate: float, causal: bool = False
 ) -> Tensor:
-    """Multi-head attention on (B, L, H) tensors. `mask` is true where a key may be seen; `rate` is dropout's."""
+    """Multi-head attention on (B, L, H) tensors. `mask` is true where a key may be seen, or is added to the scores."""
     q, k, v = (x.unflatten(2, (heads, -1)).transpose(1, 2) for x in (query, key, value))  # (B, A, L, D)
     # Only CUDA's fused kernel has dropout, and in bf16 a CPU's takes two to eight times as long as these products.
     cpu_bf16 = query.is_cpu and (query.dtype == torch.bfloat16 or torch.is_autocast_enabled("cpu"))
     if cpu_bf16 or (rate and query.device.type != "cuda"):
         scores = (q.contiguous() @ k.contiguous().mT).mul_(q.shape[-1] ** -0.5)
         mask = torch.ones_like(scores[0, 0], dtype=torch.bool).tril() if causal else mask
-        scores = scores if mask is None else scores.add_(torch.where(mask, 0.0, -torch.inf).to(scores.dtype))
+        if mask is not None:
+            scores += (torch.where(mask, 0.0, -torch.inf) if mask.dtype == torch.bool else mask).to(scores.dtype)
         output = dropout(scores.softmax(-1), rate, training=True) @ v.contiguous()
     else:
+        mask = mask if mask is None or mask.dtype == torch.bool else mask.to(q.dtype)
         output = F.scaled_dot_product_attention(q, k, v, mask, rate, is_causal=causal)
     return output.transpose(1, 2).flatten(2)

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 import xxhash
-from torch import Tensor, nn
+from torch import Tensor
 
 from nlplab.data.tokens import Tokens
 from nlplab.keys import digest
-from nlplab.nn.bert import Embeddings, Layer
-from nlplab.nn.frozen import frozen_form
-from nlplab.nn.packed import Packing
+from nlplab.nn.bert import ROBERTA_LIKE, Embeddings, Layer
+from nlplab.nn.frozen import Stack
 from nlplab.nn.state_cache import StateCache
 from nlplab.reports.terminal import note
 
@@ -28,10 +27,9 @@ class Trunk:
     def __init__(self, embeddings: Embeddings, layers: list[Layer], context: Context, cached: bool) -> None:
         self.embeddings, self.layers, self.depth, self.context = embeddings, layers, len(layers), context
         self.hardware, self.cached = context.hardware, cached
-        # Converting to 8 bits costs all that it gains over bf16, and more in a narrow layer. RoBERTa loses twice as
-        # much accuracy as BERT.
-        suits = embeddings.shape.width >= 256 and embeddings.shape.first_position == 0
-        self.int8 = self.hardware.int8 and self.hardware.dtype == torch.float32 and suits
+        # A narrow layer has little to gain. RoBERTa loses twice as much accuracy as BERT.
+        self.int8 = self.hardware.int8 and embeddings.shape.width >= 256 and embeddings.shape.kind not in ROBERTA_LIKE
+        self._stack: Stack | None = None
         if self.int8 and cached:
             note("The frozen layers run in int8, the fastest on this CPU. trainer.precision=32 turns that off.")
 
@@ -49,19 +47,18 @@ class Trunk:
                 states[row] = state
         return torch.cat(states)  # type: ignore[arg-type]
 
+    def prepare(self) -> Stack:
+        """Convert the weights, once they are on their device."""
+        if self._stack is None:
+            with torch.no_grad(), torch.autocast(self.hardware.device.type, enabled=False):
+                self._stack = Stack(self.embeddings, self.layers, self.hardware, self.int8)
+        return self._stack
+
     def _compute(self, tokens: Tokens) -> Tensor:
         counts = self.context.counts
         counts["trunk_rows"] = counts.get("trunk_rows", 0) + len(tokens)
-        packing = Packing(tokens.lengths, self.hardware.device)
         with torch.no_grad(), torch.autocast(self.hardware.device.type, enabled=False):
-            x = self.embeddings.eval()(tokens, packing).to(self.hardware.dtype)
-            for layer in self._runnable:
-                x = (layer.eval() if layer.training else layer)(x, packing)
-        return x
-
-    @cached_property
-    def _runnable(self) -> list[nn.Module]:
-        return [frozen_form(layer, self.hardware, self.int8) for layer in self.layers]
+            return self.prepare()(tokens)
 
     @cached_property
     def _cache(self) -> StateCache | None:

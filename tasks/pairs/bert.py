@@ -42,7 +42,10 @@ COLLAPSED = 1e-3  # the mean cosine distance of dev pairs below which the vector
 
 class Bert(BiMatcher):
     def load_network(self) -> BiEncoder:
-        return _network(self.folder, self.saved)
+        network = _network(self.folder, self.saved)
+        assert isinstance(network.tower, BertTower)
+        network.tower.settled(self.context)
+        return network
 
     def export(self, folder: Path) -> str:
         assert isinstance(self.network.tower, BertTower)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from torch import Tensor
 
+from nlplab.context import Context
 from nlplab.data.tokens import Tokens
 from nlplab.nn.encoder import Encoder
 from nlplab.nn.pooling import masked_mean
@@ -27,6 +28,10 @@ class BertTower(Tower):
         if isinstance(source, Pretrained):
             return cls(Encoder.from_pretrained(source, pooler=pooling == "pooler"), pooling)
         return cls(Encoder.load(source, pooler=pooling == "pooler"), pooling)
+
+    def settled(self, context: Context) -> BertTower:
+        self.encoder.settle(context, first_only=False)
+        return self
 
     def states(self, tokens: Tokens) -> Tensor:
         return self.encoder.states(tokens)[0]

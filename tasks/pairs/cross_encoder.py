@@ -50,7 +50,7 @@ class CrossEncoder(Matcher):
         super().__init__(task, folder, context)
         self.network = CrossNetwork(Encoder.load(folder / ENCODER))
         self.network.head.load_state_dict(load_file(folder / "head.safetensors"))
-        self.network.to(context.hardware.device).eval()
+        self.network.to(context.hardware.device).eval().encoder.settle(context, first_only=True)
 
     def logits(self, rows: pa.Table) -> np.ndarray:
         # In alphabetical order, so that even a single pass does not depend on which question came first.

@@ -49,6 +49,8 @@ class Bert(SingleModel):
         network = Tops(first, [len(names) for names in outputs[1:]])
         for number, member in enumerate(network.classifiers()[1:], 1):
             member.load_state_dict(load_file(folder / f"top-{number}.safetensors"), strict=False)
+        for member in network.classifiers():
+            member.encoder.settle(context, first_only=True)
         windows = Windows(Tokenizer(folder / ENCODER, min(model.max_length, saved["positions"])), max_windows)
         encoder = Pretrained(str(folder / ENCODER), None, "", {})
         return Model(network, outputs, Preprocess(**model.preprocess), windows, context.hardware, encoder)

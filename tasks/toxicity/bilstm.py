@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from nlplab.data.tokens import Tokens
 from nlplab.nn.pooling import masked_max, masked_mean
-from nlplab.nn.recurrent import lstm_input
+from nlplab.nn.recurrent import lstm_states
 
 PADDING, UNKNOWN = 0, 1
 
@@ -30,8 +30,7 @@ class Bidirectional(nn.Module):
         def mirrored(values: Tensor) -> Tensor:
             return values.flatten(0, 1).index_select(0, mirror).view(values.shape)
 
-        x = lstm_input(x)
-        return torch.cat([self.forwards(x)[0], mirrored(self.backwards(mirrored(x))[0])], 2)
+        return torch.cat([lstm_states(self.forwards, x), mirrored(lstm_states(self.backwards, mirrored(x)))], 2)
 
 
 class BiLstm(nn.Module):

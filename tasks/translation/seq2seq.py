@@ -18,8 +18,7 @@ from torch import Tensor, nn
 
 from nlplab.data.tokens import Tokens
 from nlplab.hardware import Hardware
-
-from .loss import smoothed_cross_entropy
+from nlplab.nn.vocabulary_loss import smoothed_cross_entropy
 
 
 class Vocabulary(Protocol):

@@ -18,8 +18,8 @@ from nlplab.nn.packed import attention
 from nlplab.pretrained import Pretrained
 from tests.kit import tiny_encoder
 
-FAST = ["bert", "roberta", "xlm-roberta", "camembert", "distilbert"]
-STOCK = ["modernbert", "mpnet"]
+FAST = ["bert", "roberta", "xlm-roberta", "camembert", "distilbert", "mpnet"]
+STOCK = ["modernbert"]
 CPU = torch.device("cpu")
 
 

@@ -31,6 +31,7 @@ class Classifier(Predictor):
         super().__init__(task, folder, context)
         task.config.check_range("model.max_length", 3, whole=True)
         self.network, positions = Network.load(folder), read_json(folder / "model.json")["positions"]
+        self.network.encoder.settle(context, first_only=self.network.pooling == "first")
         self.tokenizer = Tokenizer(folder / ENCODER, min(task.config.model.max_length, positions))
 
     def predict_table(self, rows: pa.Table) -> pa.Table:

@@ -15,7 +15,6 @@ from torch import nn
 from nlplab.config.settings import Settings
 from nlplab.context import Context
 from nlplab.data.tokens import Tokens
-from nlplab.hardware import Hardware
 from nlplab.inference import map_rows
 from nlplab.nn.encoder import Encoder
 from nlplab.pretrained import Pretrained
@@ -49,8 +48,10 @@ def load_encoder(pretrained: Pretrained, dropped: int | None) -> Encoder:
     return Encoder.of(model, pooler=False).eval()
 
 
-def embed(encoder: Encoder, tokens: Tokens, hardware: Hardware) -> np.ndarray:
-    encoder.to(hardware.device)
+def embed(encoder: Encoder, tokens: Tokens, context: Context) -> np.ndarray:
+    """In the arithmetic that the saved model will predict in."""
+    encoder.settle(context, first_only=False)
+    hardware = context.hardware
     return map_rows(lambda rows: sentence_vectors(encoder, tokens.take(rows)), tokens.lengths, hardware, "Encoding")
 
 
@@ -99,7 +100,7 @@ class FrozenEmbedding(Recipe):
         """A text is encoded once, for all the folds, repeats and arms of a job."""
         texts = rows["text"].to_pylist()
         if new := [text for text in dict.fromkeys(texts) if text not in self._known]:
-            vectors = embed(self._encoder, self.encode(pa.table({"text": new})), context.hardware)
+            vectors = embed(self._encoder, self.encode(pa.table({"text": new})), context)
             self._known.update(zip(new, vectors, strict=True))
         return np.stack([self._known[text] for text in texts])
 

@@ -58,7 +58,7 @@ class ContrastiveTuning(Recipe):
         with only_used_words(encoder, [tokens]) as (renumbered,):
             learner = PairLearner(encoder, renumbered, draw_pairs(labels, anchors, random), labels)
             facts = fit(context, folder, learner, self.training.replace(seed=seed))
-        return with_regression(encoder, embed(encoder, tokens, context.hardware), train, self.model.c), facts
+        return with_regression(encoder, embed(encoder, tokens, context), train, self.model.c), facts
 
 
 class SetFit(Classifier):

@@ -140,12 +140,12 @@ def _open_model(job: Job, key: str) -> tuple[Encodings, BiMatcher | None, float]
         config.check_choice("model.pooling", POOLINGS)
         pretrained = Pretrained.find(config.model.name)
         tokenizer = Tokenizer.from_pretrained(context, pretrained, min(config.model.max_length, pretrained.max_length))
-        tower = BertTower.open(pretrained, config.model.pooling)
+        tower = BertTower.open(pretrained, config.model.pooling).settled(context)
         return Encodings(tower, tokenizer, context.hardware, memory_mb=0), None, threshold or config.cosine_threshold
     head = job.load_predictor()
     assert isinstance(head, BiMatcher) and isinstance(job.task, Pairs)
     # The head reads token states, which are too large for memory. The cache keeps them, up to its cap.
-    states_key = digest([key, context.hardware.precision, type(head)])
+    states_key = digest([key, context.hardware.precision, context.hardware.int8, type(head)])
     head.encodings.store = StateCache(context.cache, states_key, torch.float16, head.network.tower.state_width)
     # The threshold with the best F1 is often below a half, and most neighbours are not duplicates.
     return head.encodings, head, threshold or max(job.task.threshold, EVEN_ODDS)

@@ -4,14 +4,13 @@ import itertools
 
 import torch
 from torch import Tensor, nn
-from torch.func import functional_call
 
 from nlplab.config.settings import Settings
 from nlplab.data.tokens import Tokens
 from nlplab.nn.dropout import dropout
 from nlplab.nn.packed import Packing
 from nlplab.nn.pooling import masked_max, masked_mean
-from nlplab.nn.recurrent import lstm_input
+from nlplab.nn.recurrent import lstm_states
 
 from ..bi_encoder import Tower
 
@@ -38,10 +37,9 @@ class AwdLstm(Tower):
             x = x * dropout(x.new_ones(self.embedding.num_embeddings, 1), self.rates.word, training=True)[ids]
         for index, layer in enumerate(self.layers):
             x = self.locked_dropout(x, self.rates.hidden if index else self.rates.input)
-            x = lstm_input(x)
             # DropConnect. The masked matrix only stands in for the raw one, which keeps its values and gets gradient.
             masked = dropout(layer.get_parameter("weight_hh_l0"), self.rates.weight, self.training)
-            x = functional_call(layer, {"weight_hh_l0": masked}, x)[0] if self.training else layer(x)[0]
+            x = lstm_states(layer, x, masked if self.training else None)
         return x
 
     def locked_dropout(self, x: Tensor, rate: float) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from nlplab.config.settings import Settings
 from nlplab.data.tokens import Tokens
+from nlplab.nn.vocabulary_loss import smoothed_cross_entropy
 from nlplab.training.learner import Learner
 
 from ..bi_encoder import BiEncoder
@@ -56,25 +57,27 @@ class LanguageModelLearner(Learner):
         return slanted_triangular(step, self.total_steps, self.rates) if self.rates else super().rate_factor(step)
 
     def _run(self, windows: Windows, rows: np.ndarray) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Each real token's cross-entropy (T,), the raw and the dropped outputs (B, L, H), and the mask."""
+        """The tokens to predict (T,), the raw and the dropped outputs (B, L, H), and the mask."""
         ids, mask = (torch.from_numpy(array).to(self.device) for array in windows.padded(rows))
         raw = self.tower(ids[:, :-1]).float()
-        dropped = self.tower.locked_dropout(raw, self.tower.rates.output)
-        logits = F.linear(dropped[mask], self.tower.embedding.weight, self.bias)
-        return F.cross_entropy(logits.float(), ids[:, 1:][mask], reduction="none"), raw, dropped, mask
+        return ids[:, 1:][mask], raw, self.tower.locked_dropout(raw, self.tower.rates.output), mask
 
     def loss(self, rows: np.ndarray) -> Tensor:
-        losses, raw, dropped, mask = self._run(self.windows, rows)
+        labels, raw, dropped, mask = self._run(self.windows, rows)
+        decoder = self.tower.embedding.weight, self.bias
+        loss = smoothed_cross_entropy(dropped[mask], *decoder, labels, raw.new_ones(len(labels)), smoothing=0.0)
         size = (dropped.square().mean(2) * mask).sum()
         change = (raw.diff(dim=1).square().mean(2) * mask[:, 1:]).sum()
-        return losses.sum() + self.lm.activation_penalty * size + self.lm.change_penalty * change
+        return loss + self.lm.activation_penalty * size + self.lm.change_penalty * change
 
     def weight(self, rows: np.ndarray) -> float:
         return float(self.lengths[rows].sum())
 
     def dev_outputs(self, rows: np.ndarray) -> Tensor:
         assert self.dev_windows
-        losses, _, _, mask = self._run(self.dev_windows, rows)
+        labels, raw, _, mask = self._run(self.dev_windows, rows)
+        logits = F.linear(raw[mask], self.tower.embedding.weight, self.bias)
+        losses = F.cross_entropy(logits.float(), labels, reduction="none")
         return losses.new_zeros(mask.shape).masked_scatter(mask, losses).sum(1)
 
     def dev_metrics(self, outputs: np.ndarray) -> Mapping[str, float]:

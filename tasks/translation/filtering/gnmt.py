@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from nlplab.data.tokens import Tokens
 from nlplab.nn.packed import attention
 from nlplab.nn.pooling import masked_mean
-from nlplab.nn.recurrent import lstm_input
+from nlplab.nn.recurrent import lstm_states
 
 from ..bpe import BOS, EOS
 from ..seq2seq import Seq2Seq, shifted
@@ -44,7 +44,7 @@ class Gnmt(Seq2Seq):
         packed = pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)  # the way back skips padding
         x = pad_packed_sequence(self.both_ways(packed)[0], batch_first=True)[0]
         for layer in self.encoder:
-            x = x + layer(lstm_input(self.dropout(x)))[0]
+            x = x + lstm_states(layer, self.dropout(x))
         return x, mask
 
     def vectors(self, tokens: Tokens) -> Tensor:
@@ -55,12 +55,12 @@ class Gnmt(Seq2Seq):
         memory, visible = self.encode(source)
         x, real = self._embed(shifted(target, target.segment))
         # Only the first layer's output attends, so no layer waits for the attention of the position before.
-        x = self.asking(lstm_input(x))[0]
+        x = lstm_states(self.asking, x)
         found = attention(x, memory, memory, 1, visible[:, None, None], 0.0)
         found = found + masked_mean(memory, visible)[:, None]  # not in GNMT: it trains the very vector that is used
         x = x + found
         for layer in self.decoder:
-            x = x + layer(lstm_input(self.dropout(torch.cat([x, found], 2))))[0]
+            x = x + lstm_states(layer, self.dropout(torch.cat([x, found], 2)))
         return self.dropout(x[real])
 
     def _embed(self, tokens: Tokens) -> tuple[Tensor, Tensor]:

@@ -69,8 +69,7 @@ class EncoderSentVec(SentVec):
 
     def open(self, context: Context) -> tuple[Callable[[Sequence[str]], Tokens], Callable[[Tokens], Tensor]]:
         encoder = Encoder.from_pretrained(self.pretrained, pooler=self.pooling == "pooled")
-        encoder.freeze(encoder.depth, context, cached=False)
-        encoder.to(context.hardware.device).eval()
+        encoder.settle(context, first_only=self.pooling != "mean")
 
         def mean(tokens: Tokens) -> Tensor:
             states, packing = encoder.states(tokens)

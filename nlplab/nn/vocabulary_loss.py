@@ -29,20 +29,24 @@ class _Fused(torch.autograd.Function):
     ) -> Tensor:
         device = states.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
-        cast_weight, cast_bias, total = weight.to(dtype), bias.to(dtype), scales.new_zeros(())
-        by_states, by_weight, by_bias = map(torch.zeros_like, (states, weight, bias))
+        cast_weight, cast_bias = weight.to(dtype), bias.to(dtype)
+        # A smoothed label's even share meets the mean of the logits, which the mean of the weights gives.
+        summed, count = (scales[:, None] * states).sum(0), scales.sum()
+        even_weight, even = smoothing * weight.mean(0), smoothing / len(weight)
+        total = -(summed * even_weight).sum() - smoothing * count * bias.mean()
+        by_states = torch.empty_like(states)
+        by_weight, by_bias = (-even * summed).repeat(len(weight), 1), (-even * count).repeat(len(weight))
         size = max(MIN_TOKENS_AT_ONCE, LOGITS_AT_ONCE.get(device, LOGITS_AT_ONCE_ELSEWHERE) // len(weight))
         for start in range(0, len(states), size):
-            x, label, scale = (tensor[start : start + size] for tensor in (states, labels[:, None], scales[:, None]))
+            x, label, scale = (tensor[start : start + size] for tensor in (states, labels, scales[:, None]))
             logits = F.linear(x.to(dtype), cast_weight, cast_bias)
-            errors = logits.softmax(1, dtype=dtype)
+            errors, right = logits.softmax(1, dtype=dtype), (torch.arange(len(x), device=x.device), label)
             # The likeliest token gives the normaliser, as its probability cannot underflow.
-            normaliser = logits.amax(1, keepdim=True).float() - errors.amax(1, keepdim=True).float().log()
-            aimed_at = (1 - smoothing) * logits.gather(1, label).float() + smoothing * logits.mean(1, keepdim=True)
-            total += (scale * (normaliser - aimed_at)).sum()
-            # The gradient of a token's loss by its logits is its prediction less its smoothed label.
-            errors.scatter_(1, label, errors.gather(1, label) - (1 - smoothing)).sub_(smoothing / len(weight))
-            by_states[start : start + size] = (errors @ cast_weight) * scale
+            normaliser = logits.amax(1).float() - errors.amax(1).float().log()
+            total += (scale[:, 0] * (normaliser - (1 - smoothing) * logits[right].float())).sum()
+            # The gradient of a token's loss by its logits is its prediction less its label.
+            errors[right] -= 1 - smoothing
+            by_states[start : start + size] = (errors @ cast_weight - even_weight) * scale
             by_weight += errors.T @ (x * scale).to(dtype)
             by_bias += (scale.T.to(dtype) @ errors)[0]
         context.save_for_backward(by_states, by_weight, by_bias)
