@@ -174,5 +174,7 @@ class Layer(nn.Module):
 
     def _finish(self, x: Tensor, attended: Tensor) -> Tensor:
         rate = self.shape.dropout
-        x = self.attention_norm(x + dropout(self.mix(attended), rate, self.training and self.shape.kind != "distilbert"))
+        x = self.attention_norm(
+            x + dropout(self.mix(attended), rate, self.training and self.shape.kind != "distilbert")
+        )
         return self.output_norm(x + dropout(self.contract(self.inner(x)), rate, self.training))
