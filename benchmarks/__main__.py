@@ -1,6 +1,6 @@
-"""python -m benchmarks TASK [options]: run nlplab and its peer in turn, and print the ratios with quality beside them.
+"""python -m benchmarks NAME [options]: run nlplab and its peer in turn, and print the ratios with quality beside them.
 
-A task's module has `add_arguments(parser)` and `measure(options, scratch)`, which yields `Row`s.
+A benchmark's module has `add_arguments(parser)` and `measure(options, scratch)`, which yields `Row`s.
 """
 
 import argparse
@@ -9,7 +9,7 @@ import pkgutil
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import show
+from benchmarks.harness import matmul_limit, show
 
 
 def main() -> None:
@@ -24,7 +24,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:  # so every cache starts cold
         if rows := list(options.measure(options, Path(scratch))):
-            show(rows)
+            show(rows, matmul_limit())
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import Any
 import psutil
 
 from nlplab.reports import terminal
+from nlplab.runs import Run
 
 
 class EnoughStepsError(Exception):
@@ -22,17 +24,19 @@ class EnoughStepsError(Exception):
 
 @dataclass(frozen=True)
 class Side:
+    name: str
     seconds: float  # of training steps, or of prediction, alone
     process_seconds: float
     quality: str
     gb: float = math.nan
+    rival: bool = True  # false: its results are too far off for its time to count
 
 
 @dataclass(frozen=True)
 class Row:
     path: str
     ours: Side
-    peer: Side
+    peers: Sequence[Side]
     flop: float = math.nan  # in the products with weights that nlplab cannot do without
 
 
@@ -43,20 +47,47 @@ class Finished:
     stdout: str
     stderr: str
 
-    def side(self, seconds: float, quality: str) -> Side:
-        return Side(seconds, self.seconds, quality, self.gb)
+    def side(self, name: str, quality: str, seconds: float | None = None) -> Side:
+        """Without `seconds`, the process itself says what the work took."""
+        return Side(name, seconds or self.own_seconds(), self.seconds, quality, self.gb)
 
     def facts(self) -> dict[str, Any]:
-        """The JSON that a peer prints last."""
+        """The JSON that a script prints last."""
         return json.loads(self.stdout.strip().splitlines()[-1])
 
-    def predict_seconds(self) -> float:
-        """What mode=predict says that it took, once its model was open."""
-        return float(re.findall(r" in ([\d.]+) s\.", self.stderr)[-1])
+    def own_seconds(self) -> float:
+        said = re.findall(r"Wrote .* in ([\d.]+) s\.", self.stderr)  # by nlplab, once its model was open
+        return float(said[-1]) if said else self.facts()["seconds"]
 
 
-def run_python(*arguments: object) -> Finished:
-    command = [sys.executable, *map(str, arguments)]
+@dataclass(frozen=True)
+class Bench:
+    """One measurement's place. Its cache starts cold."""
+
+    scratch: Path
+    api: bool = False  # call nlplab from Python, and not from the command line
+    compiling: bool = False  # also try the peers under torch.compile
+
+    def nlplab(self, *overrides: str) -> Finished:
+        start = ("-m", "benchmarks.api", "run") if self.api else ("-m", "nlplab")
+        return run_python(*start, *overrides, f"cache.dir={self.scratch / 'cache'}")
+
+    def produce(self, *overrides: str, name: str = "run") -> tuple[Finished, Run]:
+        return self.nlplab(*overrides, f"out={self.scratch / name}"), Run(self.scratch / name)
+
+    def predict(self, run: Path, file: Path, *overrides: str) -> tuple[Finished, Path]:
+        output = self.scratch / f"nlplab{file.suffix}"
+        if self.api:
+            return run_python("-m", "benchmarks.api", "predict", run, file, output, *overrides), output
+        return self.nlplab("mode=predict", f"run={run}", f"input={file}", f"output={output}", *overrides), output
+
+    def with_compiling(self, name: str) -> list[tuple[str, list[str]]]:
+        """A peer's names, each with its flags."""
+        return [(name, []), *[(f"{name}, compiled", ["--compile"])] * self.compiling]
+
+
+def run_python(*arguments: object, python: str = sys.executable) -> Finished:
+    command = [python, *map(str, arguments)]
     terminal.say(terminal.shell_line("python", *command[1:]), style="dim")
     start, peak, output = time.perf_counter(), 0, None
     process = psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8")
@@ -68,27 +99,40 @@ def run_python(*arguments: object) -> Finished:
             peak = max(peak, sum(memory.rss - getattr(memory, "shared", 0) for memory in memories))
     if process.returncode:
         sys.exit(output[1])
-    return Finished(time.perf_counter() - start, peak / 1e9, *output)
+    return Finished(time.perf_counter() - start, peak / 1e9 or math.nan, *output)
 
 
-def run_nlplab(scratch: Path, *overrides: str) -> Finished:
-    return run_python("-m", "nlplab", *overrides, f"cache.dir={scratch / 'cache'}")
+def run_peer(script: str, *arguments: object, python: str = sys.executable) -> Finished:
+    return run_python(Path(__file__).with_name("peers") / script, *arguments, python=python)
 
 
-def run_peer(script: str, *arguments: object) -> Finished:
-    return run_python(Path(__file__).with_name("peers") / script, *arguments)
+def scores(run: Run, *names: str) -> str:
+    return ", ".join(
+        f"{name} {run.metrics[key]['value']:.3f}" for name in names if (key := f"test/{name}") in run.metrics
+    )
 
 
-def show(rows: list[Row]) -> None:
-    limit = run_peer("matmul_limit.py").facts()["flop_per_second"]
-    forms = {"nlplab s": "{:.4g}", "peer s": "{:.4g}", "ratio": "{:.2f}×", "whole process": "{:.2f}×"}
-    forms |= {"nlplab GB": "{:.2f}", "peer GB": "{:.2f}", "of the limit": "{:.0%}"}
+def stage_facts(run: Run, name: str) -> dict[str, Any]:
+    return next(stage for stage in run.info["stages"] if stage["name"] == name)
+
+
+def matmul_limit() -> float:
+    return run_peer("matmul_limit.py").facts()["flop_per_second"]
+
+
+def show(rows: Sequence[Row], limit: float) -> None:
+    """A line for nlplab, and one for each peer with its time over nlplab's."""
+    forms = {"s": "{:.4g}", "ratio": "{:.2f}×", "whole process": "{:.2f}×", "GB": "{:.2f}", "of the limit": "{:.0%}"}
     body = []
     for row in rows:
-        ours, peer = row.ours, row.peer
-        ratios = peer.seconds / ours.seconds, peer.process_seconds / ours.process_seconds
-        numbers = ours.seconds, peer.seconds, *ratios, ours.gb, peer.gb, row.flop / ours.seconds / limit
-        cells = [None if math.isnan(x) else form.format(x) for x, form in zip(numbers, forms.values(), strict=True)]
-        body.append([row.path, *cells, ours.quality, peer.quality])
-    title = f"The peer's time over nlplab's. The matmul limit is {limit / 1e9:,.0f} GFLOP/s"
-    terminal.table(title, ["path", *forms, "nlplab quality", "peer quality"], body)
+        ours = row.ours
+        lines = [(row.path, ours, (math.nan, math.nan, ours.gb, row.flop / ours.seconds / limit))]
+        for peer in row.peers:
+            ratios = peer.seconds / ours.seconds, peer.process_seconds / ours.process_seconds
+            lines.append(("", peer, (*ratios, peer.gb, math.nan)))
+        for path, side, numbers in lines:
+            shown = zip((side.seconds, *numbers), forms.values(), strict=True)
+            cells = [None if math.isnan(number) else form.format(number) for number, form in shown]
+            body.append([path, side.name, *cells, side.quality + ": too far off" * (not side.rival)])
+    title = f"A peer's time over nlplab's. The matmul limit is {limit / 1e9:,.0f} GFLOP/s"
+    terminal.table(title, ["path", "by", *forms, "quality"], body)

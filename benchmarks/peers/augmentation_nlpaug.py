@@ -8,9 +8,7 @@ import pandas as pd
 import torch
 from nlpaug.augmenter.word import ContextualWordEmbsAug
 from transformers import BertTokenizer
-from tuning import best_attention
-
-from nlplab.hardware import DTYPES, best_precision
+from tuning import ATTENTION, DEVICE, DTYPE
 
 BATCH = 32
 
@@ -18,11 +16,10 @@ BATCH = 32
 def main(rows_file: str, output: str) -> None:
     # nlpaug calls a private method that transformers 5 no longer has.
     BertTokenizer._convert_token_to_id = BertTokenizer.convert_tokens_to_ids
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    options = {"model_type": "bert", "aug_p": 1 / 7, "batch_size": BATCH, "device": device.type}
+    options = {"model_type": "bert", "aug_p": 1 / 7, "aug_max": None, "batch_size": BATCH, "device": DEVICE.type}
     augmenter = ContextualWordEmbsAug("google-bert/bert-base-uncased", **options)
-    augmenter.model.model.set_attn_implementation(best_attention(device))
-    if DTYPES[best_precision(device)] == torch.bfloat16:
+    augmenter.model.model.set_attn_implementation(ATTENTION)
+    if torch.bfloat16 == DTYPE:
         augmenter.model.model.to(torch.bfloat16).register_forward_hook(lambda _, inputs, out: (out.logits.float(),))
     texts = pd.read_csv(rows_file, na_filter=False, dtype=str).text
 

@@ -25,11 +25,17 @@ class BiLstm(nn.Module):
         self.dense = nn.ModuleList(nn.Linear(4 * hidden, 4 * hidden) for _ in range(2))
         self.head = nn.Linear(4 * hidden, 1)
 
-    def forward(self, ids: Tensor, targets: Tensor) -> Tensor:
+    def logits(self, ids: Tensor) -> Tensor:
         states = self.lstm(self.embedding(ids))[0]
         pooled = torch.cat([states.amax(1), states.mean(1)], 1)
-        logits = self.head(pooled + sum(dense(pooled).relu() for dense in self.dense))[:, 0]
-        return F.binary_cross_entropy_with_logits(logits, targets)
+        return self.head(pooled + sum(dense(pooled).relu() for dense in self.dense))[:, 0]
+
+    def forward(self, ids: Tensor, targets: Tensor) -> Tensor:
+        return F.binary_cross_entropy_with_logits(self.logits(ids), targets)
+
+    def quality(self, ids: Tensor, targets: Tensor) -> str:
+        scores, toxic = self.logits(ids), targets >= 0.5
+        return f"auc {(scores[toxic, None] > scores[~toxic]).float().mean():.3f}"
 
 
 class LanguageModel(nn.Module):
@@ -47,6 +53,9 @@ class LanguageModel(nn.Module):
             x = layer(x)[0]
         return F.cross_entropy(self.decoder(x[real]), ids[:, 1:][real])
 
+    def quality(self, ids: Tensor, targets: Tensor) -> str:
+        return f"dev loss {self(ids, targets):.2f}"
+
 
 def batches(lengths: np.ndarray, grouped: bool) -> Iterator[np.ndarray]:
     for pool in np.array_split(
@@ -59,24 +68,31 @@ def batches(lengths: np.ndarray, grouped: bool) -> Iterator[np.ndarray]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=("lstm", "ulmfit"))
-    parser.add_argument("rows", type=Path, help="JSON with ids, targets and words")
+    parser.add_argument("rows", type=Path, help="JSON with the words, and ids and targets for training and held out")
+    parser.add_argument("--epochs", type=int, default=1)
     parser.add_argument("--grouped", action="store_true", help="batch rows of like length")
     options = parser.parse_args()
     saved = json.loads(options.rows.read_text(encoding="utf-8"))
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    ids, targets = [torch.tensor(row or [0]) for row in saved["ids"]], torch.tensor(saved["targets"], device=device)
+    (ids, targets), held_out = (
+        ([torch.tensor(row or [0]) for row in one["ids"]], torch.tensor(one["targets"], device=device))
+        for one in saved["splits"]
+    )
     network = (BiLstm if options.kind == "lstm" else LanguageModel)(saved["words"]).to(device)
     optimizer = torch.optim.AdamW(network.parameters(), 2e-3, fused=True)
 
-    start = time.perf_counter()
-    for rows in batches(np.array([len(row) for row in ids]), options.grouped):
+    start, lengths = time.perf_counter(), np.array([len(row) for row in ids])
+    for rows in (rows for _ in range(options.epochs) for rows in batches(lengths, options.grouped)):
         optimizer.zero_grad()
         loss = network(nn.utils.rnn.pad_sequence([ids[row] for row in rows], True).to(device), targets[rows])
         loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
         optimizer.step()
     loss.item()
-    print(json.dumps({"seconds": time.perf_counter() - start}))
+    seconds = time.perf_counter() - start
+    with torch.no_grad():
+        quality = network.quality(nn.utils.rnn.pad_sequence(held_out[0], True).to(device), held_out[1])
+    print(json.dumps({"seconds": seconds, "quality": quality}))
 
 
 if __name__ == "__main__":

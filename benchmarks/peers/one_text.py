@@ -20,16 +20,9 @@ def scorer(library: str, folder: str) -> Callable[[str], float]:
 
     options = {}
     if library == "tuned":
-        import torch
-        from tuning import best_attention
+        from tuning import ATTENTION, DTYPE
 
-        from nlplab.hardware import DTYPES, best_precision
-
-        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        options = {
-            "dtype": DTYPES[best_precision(device)],
-            "model_kwargs": {"attn_implementation": best_attention(device)},
-        }
+        options = {"dtype": DTYPE, "model_kwargs": {"attn_implementation": ATTENTION}}
     classify = pipeline("text-classification", folder, truncation=True, **options)
     return lambda text: classify(text)[0]["score"]
 

@@ -1,124 +1,124 @@
-"""The peers for pairs: sentence-transformers with fused AdamW, and bf16 where the chip has it."""
+"""The peers that sentence-transformers gives: python pairs_sbert.py JOB MODEL INPUT [OUTPUT]"""
 
-import argparse
 import json
+import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import sentence_transformers as st
-import torch
-from datasets import Dataset
-from sentence_transformers.cross_encoder.losses import BinaryCrossEntropyLoss
-from sentence_transformers.sentence_transformer.losses import OnlineContrastiveLoss, TripletLoss
-from sklearn.linear_model import LogisticRegression
-from transformers import TrainerCallback
+from sentence_transformers.sentence_transformer import losses
+from tuning import ATTENTION, DTYPE, TRAINER_OPTIONS, Clock
 
-from nlplab.hardware import DTYPES, best_precision
-
-PRECISION = best_precision(torch.device("cuda" if torch.cuda.is_available() else "cpu"))
-WARM_STEPS = 5
+QUESTIONS = ["question1", "question2"]
+BATCH_TOKENS = 1024  # as in nlplab
 
 
-class Clock(TrainerCallback):
-    """Training steps alone, without the trainer's set-up."""
-
-    def __init__(self) -> None:
-        self.times: list[float] = []
-
-    def on_step_begin(self, *_: Any, **__: Any) -> None:
-        self.times = self.times or [time.perf_counter()]
-
-    def on_step_end(self, *_: Any, **__: Any) -> None:
-        self.times.append(time.perf_counter())
+def _read(file: Path) -> pd.DataFrame:
+    return pd.read_csv(file, na_filter=False)
 
 
-def train(model: Any, loss: Any, table: pd.DataFrame, epochs: int, batch_size: int, steps: int | None = None) -> float:
-    """Returns the seconds that it took or, after `steps` random batches, that all would take."""
-    cross = isinstance(model, st.CrossEncoder)
+def _fit(model: Any, loss: Any, table: pd.DataFrame, batch_size: int, rate: float = 1e-4) -> dict[str, float]:
+    """One epoch."""
+    from datasets import Dataset
+
     with tempfile.TemporaryDirectory() as folder:
-        arguments = (st.CrossEncoderTrainingArguments if cross else st.SentenceTransformerTrainingArguments)(
-            folder,
-            num_train_epochs=epochs,
-            max_steps=steps or -1,
-            per_device_train_batch_size=batch_size,
-            learning_rate=1e-4,
-            warmup_steps=0.05,
-            bf16=PRECISION == "bf16-mixed",
-            fp16=PRECISION == "16-mixed",
-            use_cpu=not torch.cuda.is_available(),
-            optim="adamw_torch_fused",
-            save_strategy="no",
-            report_to=[],
-        )
-        kind = st.CrossEncoderTrainer if cross else st.SentenceTransformerTrainer
-        trainer = kind(model, arguments, Dataset.from_pandas(table), loss=loss)
+        sizes = {"num_train_epochs": 1, "per_device_train_batch_size": batch_size, "learning_rate": rate}
+        arguments = st.SentenceTransformerTrainingArguments(folder, **sizes, **TRAINER_OPTIONS)
+        trainer = st.SentenceTransformerTrainer(model, arguments, Dataset.from_pandas(table), loss=loss)
         trainer.add_callback(clock := Clock())
         trainer.train()
-    if steps:  # the first ones are slow
-        return np.diff(clock.times)[WARM_STEPS:].mean() * epochs * len(table) / batch_size
-    return clock.times[-1] - clock.times[0]
+    return {
+        "seconds": clock.seconds(),
+        "tokens": _tokens(model, table.drop(columns="label", errors="ignore").to_numpy().ravel()),
+    }
 
 
-def classify(options: argparse.Namespace) -> float:
+def _tokens(model: Any, texts: Any) -> int:
+    return sum(map(len, model.tokenizer(list(texts), truncation=True, max_length=model.max_seq_length).input_ids))
+
+
+def _batch_size(model: Any, texts: list[str]) -> int:
+    return max(1, BATCH_TOKENS * len(texts[:100]) // _tokens(model, texts[:100]))
+
+
+def _vectors(model: Any, texts: list[str]) -> np.ndarray:
+    return model.to(DTYPE).encode(texts, batch_size=_batch_size(model, texts))
+
+
+def _cosines(model: Any, pairs: pd.DataFrame) -> np.ndarray:
+    places, texts = pd.factorize(pairs[QUESTIONS].to_numpy().ravel())
+    vectors = _vectors(model, list(texts))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return (vectors[places[::2]] * vectors[places[1::2]]).sum(1)
+
+
+def train(model: Any, folder: Path, output: Path) -> dict[str, float]:
     """Train on labelled pairs, calibrate on dev, and predict test."""
-    rows, dev, test = (pd.read_csv(options.input / f"{s}.csv", na_filter=False) for s in ("train", "dev", "test"))
-    labelled = rows[["question1", "question2"]].assign(label=rows.is_duplicate.astype(float))
-    score: Callable[[pd.DataFrame], np.ndarray]
-    if options.kind == "bert":
-        model = st.SentenceTransformer(options.name)
-        seconds = train(model, OnlineContrastiveLoss(model), labelled, options.epochs, 64, options.steps)
+    from sklearn.linear_model import LogisticRegression
 
-        def score(pairs: pd.DataFrame) -> np.ndarray:
-            first, second = (model.encode(list(pairs[f"question{n}"]), normalize_embeddings=True) for n in (1, 2))
-            return (first * second).sum(1)
-    else:
-        model = st.CrossEncoder(options.name)
-        seconds = train(model, BinaryCrossEntropyLoss(model), labelled, options.epochs, 64, options.steps)
-
-        def score(pairs: pd.DataFrame) -> np.ndarray:
-            return model.predict(pairs[["question1", "question2"]].values.tolist(), activation_fn=torch.nn.Identity())
-
-    if options.steps:
-        return seconds
-    platt = LogisticRegression(C=1e4).fit(score(dev)[:, None], dev.is_duplicate)
-    predictions = {"id": test.id, "is_duplicate": platt.predict_proba(score(test)[:, None])[:, 1]}
-    pd.DataFrame(predictions).to_csv(options.output, index=False)
-    return seconds
+    rows, dev, test = (_read(folder / f"{name}.csv") for name in ("train", "dev", "test"))
+    facts = _fit(model, losses.OnlineContrastiveLoss(model), rows[QUESTIONS].assign(label=rows.is_duplicate * 1.0), 64)
+    platt = LogisticRegression(C=1e4).fit(_cosines(model, dev)[:, None], dev.is_duplicate)
+    predictions = {"id": test.id, "is_duplicate": platt.predict_proba(_cosines(model, test)[:, None])[:, 1]}
+    pd.DataFrame(predictions).to_csv(output, index=False)
+    return facts
 
 
-def learn_triplets(options: argparse.Namespace) -> float:
-    model = st.SentenceTransformer(options.name)
-    loss = TripletLoss(model, lambda a, b: (a - b).square().sum(1), triplet_margin=1)
-    return train(model, loss, pd.read_csv(options.input, na_filter=False), epochs=1, batch_size=96)
+def setfit(model: Any, folder: Path) -> dict[str, float]:
+    """SetFit's recipe, with a partner of its own class and one of another for each row."""
+    from sklearn.linear_model import LogisticRegression
+
+    rows, test, random = _read(folder / "train.csv"), _read(folder / "test.csv"), np.random.default_rng(0)
+    drawn = [
+        (row.text, random.choice(rows.text[(rows.label == row.label) == same].tolist()), float(same))
+        for row in rows.itertuples()
+        for same in (True, False)
+    ]
+    facts = _fit(model, losses.CosineSimilarityLoss(model), pd.DataFrame(drawn, columns=["a", "b", "label"]), 16, 5e-5)
+    head = LogisticRegression(C=30).fit(_vectors(model, rows.text.tolist()), rows.label)
+    return facts | {"accuracy": head.score(_vectors(model, test.text.tolist()), test.label)}
 
 
-def mine(options: argparse.Namespace) -> float:
+def triplets(model: Any, file: Path) -> dict[str, float]:
+    return _fit(
+        model, losses.TripletLoss(model, lambda a, b: (a - b).square().sum(1), triplet_margin=1), _read(file), 96
+    )
+
+
+def encode(model: Any, file: Path, output: Path) -> dict[str, float]:
+    """A table's texts, or its distinct questions."""
+    table, start = _read(file), time.perf_counter()
+    texts = table.text.tolist() if "text" in table else list(pd.unique(table[QUESTIONS].to_numpy().ravel()))
+    np.save(output, _vectors(model, texts))
+    return {"seconds": time.perf_counter() - start, "tokens": _tokens(model, texts)}
+
+
+def cosines(model: Any, file: Path, output: Path) -> dict[str, float]:
+    table, start = _read(file), time.perf_counter()
+    pd.DataFrame({"cosine": _cosines(model, table)}).to_csv(output, index=False)
+    return {"seconds": time.perf_counter() - start, "tokens": _tokens(model, set(table[QUESTIONS].to_numpy().ravel()))}
+
+
+def dedupe(model: Any, file: Path, output: Path) -> dict[str, float]:
     """Each text's ten nearest, by exact search."""
-    model = st.SentenceTransformer(options.name).to(DTYPES[PRECISION])
-    texts = pd.read_csv(options.input, na_filter=False, dtype=str).text.tolist()
-    start = time.perf_counter()
-    found = st.util.paraphrase_mining(model, texts, batch_size=128, top_k=10, max_pairs=10 * len(texts))
-    pd.DataFrame(found, columns=["score", "first", "second"]).to_csv(options.output, index=False)
-    return time.perf_counter() - start
+    texts = _read(file).text.tolist()
+    found = st.util.paraphrase_mining(
+        model, texts, batch_size=_batch_size(model, texts), top_k=10, max_pairs=10 * len(texts)
+    )
+    pd.DataFrame(found, columns=["score", "first", "second"]).to_csv(output, index=False)
+    return {}
 
 
-def main() -> None:
-    jobs = {"bert": classify, "cross_encoder": classify, "triplets": learn_triplets, "dedupe": mine}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=jobs)
-    parser.add_argument("name")
-    parser.add_argument("input", type=Path)
-    parser.add_argument("--output", type=Path)
-    parser.add_argument("--epochs", type=int, default=2)
-    parser.add_argument("--steps", type=int, help="stop after these, and project the whole training's time")
-    options = parser.parse_args()
-    print(json.dumps({"seconds": jobs[options.kind](options)}))
+def main(job: str, name: str, *paths: str) -> None:
+    learning, using = (train, setfit, triplets), (encode, cosines, dedupe)
+    work: Any = next(one for one in (*learning, *using) if one.__name__ == job)
+    model = st.SentenceTransformer(name, model_kwargs={"attn_implementation": ATTENTION})
+    print(json.dumps(work(model.to(DTYPE) if work in using else model, *map(Path, paths))))
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -1,4 +1,4 @@
-"""ONNX Runtime on an exported run, in nlplab's own length-sorted batches. `prepare` writes its faster models."""
+"""ONNX Runtime on an exported run, in nlplab's own length-sorted batches. `prepare` writes a BERT's faster models."""
 
 import json
 import sys

@@ -1,0 +1,131 @@
+"""Filtering, augmenting, duplicate search, scoring and comparison. All but augmenting count whole processes only."""
+
+import json
+import random
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import Bench, Row, Side, run_peer, run_python, scores
+from benchmarks.inputs import read_csv
+from benchmarks.models import Models
+from nlplab.data.streams import read_lines
+
+
+def filtering(bench: Bench, data: Path, models: Models) -> Row:
+    done, run = bench.produce("mode=filter", f"data.train={data / 'test'}")
+    peer = run_peer("translation_opusfilter.py", data / "test", bench.scratch / "opusfilter")
+    ours = done.side("nlplab", f"kept {run.info['pairs']['kept']:,}", done.seconds)
+    return Row("rules", ours, [peer.side("OpusFilter", f"kept {peer.facts()['kept']:,}")])
+
+
+def augmenting(bench: Bench, data: Path, models: Models) -> Row:
+    """Both use the pretrained BERT as it is, and replace one word in seven."""
+    file, outputs = data / "test.csv", (bench.scratch / "ours.csv", bench.scratch / "peer.csv")
+    untuned = "augmenter=bert_prepend", "augmenter.conditioned=false", "augmenter.fit.max_epochs=0"
+    done = bench.nlplab("task=augmentation", "mode=augment", *untuned, f"data.train={file}", f"output={outputs[0]}")
+    peer = run_peer("augmentation_nlpaug.py", file, outputs[1])
+    before, *after = (read_csv(one).text.str.lower().str.replace(" ", "") for one in (file, *outputs))
+    ours, theirs = (f"{texts.isin(before).mean():.1%} copies" for texts in after)
+    return Row("masked LM", done.side("nlplab", ours), [peer.side("nlpaug", theirs)])
+
+
+def dedupe(bench: Bench, data: Path, models: Models) -> Row:
+    """By cosine, as the peer has no pair head. Precision and recall are over the file's labelled pairs."""
+    pairs, file, model = read_csv(data / "test.csv"), bench.scratch / "texts.csv", models.export("bi-encoder")
+    texts = pd.Index(pd.unique(pairs[["question1", "question2"]].to_numpy().ravel()))
+    texts.to_frame(name="text").to_csv(file, index=False)
+    grouped, mined = bench.scratch / "groups.csv", bench.scratch / "mined.csv"
+    done = bench.nlplab("mode=dedupe", f"model.name={model}", f"input={file}", f"output={grouped}")
+    peer = run_peer("pairs_sbert.py", "dedupe", model, file, mined)
+
+    first, second = np.sort([texts.get_indexer(pairs[f"question{n}"]) for n in (1, 2)], axis=0)
+    groups, labels = read_csv(grouped).group.to_numpy(), pairs.is_duplicate.to_numpy()
+    together = groups[first] == groups[second]
+    # The peer has no threshold, so it gets the one at which it flags as many of these pairs.
+    found = {(min(a, b), max(a, b)): score for score, a, b in read_csv(mined).to_numpy()}
+    cosines = np.array([found.get(pair, -1) for pair in zip(first, second, strict=True)])
+    flagged = (np.argsort(np.argsort(-cosines)) < together.sum()) & (cosines > -1)
+    ours, theirs = (
+        f"precision {labels[x].mean():.3f}, recall {labels[x].sum() / labels.sum():.3f}" for x in (together, flagged)
+    )
+    return Row(
+        "dedupe", done.side("nlplab", ours, done.seconds), [peer.side("sentence-transformers", theirs, peer.seconds)]
+    )
+
+
+def score_translations(bench: Bench, data: Path, models: Models) -> Row:
+    """BLEU and chrF, with intervals from 1,000 resamples."""
+    reference, (system, _) = data / "test.en", _translation_systems(bench, data)
+    done, run = bench.produce("mode=score", "task=translation", f"data.test={reference}", f"predictions={system}")
+    peer = run_python("-m", "sacrebleu", reference, "-i", system, "-m", "bleu", "chrf", "--confidence", "-w", 3)
+    theirs = peer.side("sacreBLEU", f"bleu {json.loads(peer.stdout)[0]['score']:.3f}", peer.seconds)
+    return Row("score", done.side("nlplab", scores(run, "bleu"), done.seconds), [theirs])
+
+
+def compare_translations(bench: Bench, data: Path, models: Models) -> Row:
+    """nlplab's time includes scoring both files, which a training would have done already."""
+    reference, systems = data / "test.en", _translation_systems(bench, data)
+    ours = _compared(bench, ["task=translation", f"data.test={reference}"], systems, "bleu")
+    peer = run_python("-m", "sacrebleu", reference, "-i", *systems, "-m", "bleu", "chrf", "--paired-bs", "-w", 3)
+    first, second = (one["BLEU"]["score"] for one in json.loads(peer.stdout))
+    return Row("compare", ours, [peer.side("sacreBLEU", f"difference {second - first:.3f}", peer.seconds)])
+
+
+def score_toxicity(bench: Bench, data: Path, models: Models) -> Row:
+    labels, (system, _) = data / "test.csv", _toxicity_systems(bench, data)
+    done, run = bench.produce("mode=score", f"data.test={labels}", f"predictions={system}")
+    peer = run_peer("jigsaw_bootstrap.py", labels, system)
+    theirs = peer.side("scikit-learn", f"auc {peer.facts()['aucs'][0]:.3f}")
+    return Row(
+        "score",
+        done.side("nlplab", scores(run, "auc"), done.seconds),
+        [replace(theirs, process_seconds=theirs.seconds)],
+    )
+
+
+def compare_toxicity(bench: Bench, data: Path, models: Models) -> Row:
+    labels, systems = data / "test.csv", _toxicity_systems(bench, data)
+    peer = run_peer("jigsaw_bootstrap.py", labels, *systems)
+    theirs = peer.side("scikit-learn", f"difference {np.diff(peer.facts()['aucs'])[0]:.3f}")
+    return Row(
+        "compare",
+        _compared(bench, [f"data.test={labels}"], systems, "auc"),
+        [replace(theirs, process_seconds=theirs.seconds)],
+    )
+
+
+def _compared(bench: Bench, settings: list[str], systems: list[Path], metric: str) -> Side:
+    scored = [bench.produce("mode=score", *settings, f"predictions={file}", name=file.stem) for file in systems]
+    done, run = bench.produce("mode=compare", f"runs=[{','.join(str(run.path) for _, run in scored)}]")
+    difference = read_csv(run.path / "comparison.csv").set_index("metric").difference[metric]
+    processes = [done, *(one for one, _ in scored)]
+    seconds = sum(one.seconds for one in processes)
+    return Side("nlplab", seconds, seconds, f"difference {difference:.3f}", max(one.gb for one in processes))
+
+
+def _translation_systems(bench: Bench, data: Path) -> list[Path]:
+    """The references, with some of their words spelt backwards."""
+    draw, files = random.Random(0), [bench.scratch / f"{name}.en" for name in "ab"]
+    for file, share in zip(files, (0.3, 0.29), strict=True):
+        lines = (
+            [word[::-1] if draw.random() < share else word for word in line.split()]
+            for line in read_lines(data / "test.en")
+        )
+        file.write_text("".join(" ".join(words) + "\n" for words in lines), encoding="utf-8")
+    return files
+
+
+def _toxicity_systems(bench: Bench, data: Path) -> list[Path]:
+    """The labels, with noise."""
+    rows, draw, files = (
+        read_csv(data / "test.csv"),
+        np.random.default_rng(0),
+        [bench.scratch / f"{name}.csv" for name in "ab"],
+    )
+    for file, share in zip(files, (0.7, 0.68), strict=True):
+        noisy = (1 - share) * rows.target + share * draw.random(len(rows))
+        pd.DataFrame({"id": rows.id, "prediction": noisy}).to_csv(file, index=False)
+    return files
