@@ -56,7 +56,7 @@ class Finished:
         return json.loads(self.stdout.strip().splitlines()[-1])
 
     def own_seconds(self) -> float:
-        said = re.findall(r"Wrote .* in ([\d.]+) s\.", self.stderr)  # by nlplab, once its model was open
+        said = re.findall(r"(?:Wrote|Generated) .* in ([\d.]+) s\.", self.stderr)  # by nlplab, once its model was open
         return float(said[-1]) if said else self.facts()["seconds"]
 
 

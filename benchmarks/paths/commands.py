@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -69,8 +70,10 @@ def compare_translations(bench: Bench, data: Path, models: Models) -> Row:
     """nlplab's time includes scoring both files, which a training would have done already."""
     reference, systems = data / "test.en", _translation_systems(bench, data)
     ours = _compared(bench, ["task=translation", f"data.test={reference}"], systems, "bleu")
-    peer = run_python("-m", "sacrebleu", reference, "-i", *systems, "-m", "bleu", "chrf", "--paired-bs", "-w", 3)
-    first, second = (one["BLEU"]["score"] for one in json.loads(peer.stdout))
+    peer = run_python(
+        "-m", "sacrebleu", reference, "-i", *systems, "-m", "bleu", "chrf", "--paired-bs", "-f", "text", "-w", 3
+    )
+    first, _, second, _ = map(float, re.findall(r"([\d.]+) \([\d.]+ ±", peer.stdout))  # its JSON fails on float32
     return Row("compare", ours, [peer.side("sacreBLEU", f"difference {second - first:.3f}", peer.seconds)])
 
 

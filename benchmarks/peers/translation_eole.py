@@ -1,5 +1,6 @@
 """An epoch of Eole at nlplab's size, in bf16 where the chip has it. It runs in Eole's own environment."""
 
+import itertools
 import json
 import sys
 import tempfile
@@ -49,7 +50,6 @@ def settings(saved: dict[str, Any], folder: Path) -> dict[str, Any]:
             "valid_batch_size": saved["batch_tokens"],
             "bucket_size": len(saved["train"]),
             "num_workers": 0,
-            "single_pass": True,
             "optim": "adamw",
             "adam_beta2": 0.98,
             "learning_rate": 1e-3,
@@ -64,21 +64,24 @@ def settings(saved: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def main(file: str) -> None:
-    facts, whole_step, whole_training = {"seconds": 0.0, "steps": 0}, Trainer._train_step, Trainer.train
+    saved = json.loads(Path(file).read_text(encoding="utf-8"))
+    facts, whole_step, whole_training = {"seconds": 0.0, "rows": 0}, Trainer._train_step, Trainer.train
 
-    def step(*arguments: Any, **options: Any) -> None:
+    def step(trainer: Any, batches: list[Any], *arguments: Any, **options: Any) -> None:
         start = time.perf_counter()
-        whole_step(*arguments, **options)
-        facts.update(seconds=facts["seconds"] + time.perf_counter() - start, steps=facts["steps"] + 1)
+        whole_step(trainer, batches, *arguments, **options)
+        facts["seconds"] += time.perf_counter() - start
+        facts["rows"] += len(batches[0]["src"])
 
-    def training(trainer: Any, *arguments: Any, **options: Any) -> None:
+    def training(trainer: Any, batches: Any, *arguments: Any, **options: Any) -> None:
         trainer.model_saver = None
-        whole_training(trainer, *arguments, **options)
+        epoch = itertools.takewhile(lambda _: facts["rows"] < len(saved["train"]), batches)  # Eole's own never ends
+        whole_training(trainer, epoch, *arguments, **options)
         facts["loss"] = trainer.validate(options["valid_iter"]).xent()
 
     Trainer._train_step, Trainer.train = step, training
     with tempfile.TemporaryDirectory() as folder:
-        config = TrainConfig(**settings(json.loads(Path(file).read_text(encoding="utf-8")), Path(folder)))
+        config = TrainConfig(**settings(saved, Path(folder)))
         train(config, device_id=0 if torch.cuda.is_available() else -1)
     print(json.dumps(facts))
 

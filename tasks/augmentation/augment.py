@@ -48,7 +48,7 @@ def augment(job: Job) -> Run:
     ranks.once(lambda: _write(config.output, columns))
     if config.output != "-":
         rows = terminal.counted(len(new), "new row")
-        terminal.say(f"Generated {rows} from {len(train):,} in {synthetic.seconds:.1f} s. They are in {config.output}.")
+        terminal.say(f"Generated {rows} from {len(train):,} in {synthetic.seconds:.2f} s. They are in {config.output}.")
     return Run(Path(config.output))
 
 

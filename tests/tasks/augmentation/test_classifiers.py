@@ -60,7 +60,7 @@ def test_setfit_learns_and_is_saved_whole(tiny):
 def test_embedding_learns_with_the_encoder_unchanged_but_for_its_top(tiny):
     run = train("embedding", tiny.mpnet, "model.dropped_layers=1", "model.max_length=100")
     before, after = (load_file(folder / "model.safetensors") for folder in (tiny.mpnet, run.path / "model/encoder"))
-    assert set(after) == {name for name in before if ".layer.1." not in name}
+    assert set(after) == {name for name in before if ".layer.1." not in name and not name.startswith("pooler.")}
     assert all(torch.equal(before[name], weight) for name, weight in after.items())
     check_model("augmentation/embedding", run, TEXTS, score=accuracy(run), beats=0.99, tolerance=1e-4)
 

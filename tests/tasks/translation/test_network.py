@@ -10,7 +10,7 @@ from nlplab.config.compose import compose
 from nlplab.config.settings import Settings
 from nlplab.data.tokens import Tokens
 from nlplab.hardware import Hardware
-from nlplab.tasks.translation import loss
+from nlplab.nn import vocabulary_loss as loss
 from nlplab.tasks.translation.averaging import mean_weights
 from nlplab.tasks.translation.bpe import EOS
 from nlplab.tasks.translation.network import LAYER_KEYS, Shape, TransformerNetwork
