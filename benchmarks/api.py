@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shlex
 import sys
 import tempfile
 import time
@@ -10,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 import nlplab
 
@@ -32,6 +32,11 @@ def _timed(work: Callable[[], Any]) -> Any:
     return result
 
 
+def run(*commands: str) -> None:
+    for command in commands:
+        nlplab.run(*shlex.split(command))
+
+
 def predict(run: str, file: str, output: str, *overrides: str) -> None:
     model, inputs = nlplab.load(run, *overrides), _read(file)
     found = _timed(lambda: model.predict(inputs))
@@ -51,6 +56,8 @@ def encode(run: str, file: str, output: str) -> None:
 
 def back_translate(run: str, file: str, output: str, beam: str) -> None:
     """The stage that model.techniques=[bt] runs."""
+    import pyarrow as pa
+
     from nlplab.data.rows import Rows, write_rows
     from nlplab.tasks.translation.search import Search
     from nlplab.tasks.translation.techniques.back_translation import back_translate
@@ -66,5 +73,5 @@ def back_translate(run: str, file: str, output: str, beam: str) -> None:
 
 
 if __name__ == "__main__":
-    jobs: dict[str, Callable[..., Any]] = {job.__name__: job for job in (nlplab.run, predict, encode, back_translate)}
+    jobs: dict[str, Callable[..., Any]] = {job.__name__: job for job in (run, predict, encode, back_translate)}
     jobs[sys.argv[1]](*sys.argv[2:])

@@ -3,12 +3,13 @@
 import json
 import math
 import re
+import shlex
 import subprocess
 import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -68,9 +69,12 @@ class Bench:
     api: bool = False  # call nlplab from Python, and not from the command line
     compiling: bool = False  # also try the peers under torch.compile
 
-    def nlplab(self, *overrides: str) -> Finished:
-        start = ("-m", "benchmarks.api", "run") if self.api else ("-m", "nlplab")
-        return run_python(*start, *overrides, f"cache.dir={self.scratch / 'cache'}")
+    def nlplab(self, *overrides: str, then: Sequence[str] = ()) -> Finished:
+        commands = [[*command, f"cache.dir={self.scratch / 'cache'}"] for command in (overrides, then) if command]
+        if self.api:
+            return run_python("-m", "benchmarks.api", "run", *map(shlex.join, commands))
+        done = [run_python("-m", "nlplab", *command) for command in commands]
+        return replace(done[0], seconds=sum(one.seconds for one in done))
 
     def produce(self, *overrides: str, name: str = "run") -> tuple[Finished, Run]:
         return self.nlplab(*overrides, f"out={self.scratch / name}"), Run(self.scratch / name)

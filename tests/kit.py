@@ -44,10 +44,11 @@ def tiny_encoder(folder, texts, kind="bert", **sizes):
     vocabulary = [*special, *letters, *string.punctuation, *(f"##{letter}" for letter in letters), *words]
     BertTokenizer(vocab={token: index for index, token in enumerate(vocabulary)}).save_pretrained(folder)
     sizes = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2, "initializer_range": 0.1, **sizes}
+    sizes.setdefault("max_position_embeddings", 128)
     sizes["hidden_dim" if kind == "distilbert" else "intermediate_size"] = 2 * sizes["hidden_size"]
     ids = {"pad_token_id": 0, "bos_token_id": 2, "cls_token_id": 2, "eos_token_id": 3, "sep_token_id": 3}
     torch.manual_seed(0)
-    config = AutoConfig.for_model(kind, vocab_size=len(vocabulary), max_position_embeddings=128, **ids, **sizes)
+    config = AutoConfig.for_model(kind, vocab_size=len(vocabulary), **ids, **sizes)
     AutoModel.from_config(config).save_pretrained(folder)
     return folder
 

@@ -101,12 +101,18 @@ def compare_toxicity(bench: Bench, data: Path, models: Models) -> Row:
 
 
 def _compared(bench: Bench, settings: list[str], systems: list[Path], metric: str) -> Side:
-    scored = [bench.produce("mode=score", *settings, f"predictions={file}", name=file.stem) for file in systems]
-    done, run = bench.produce("mode=compare", f"runs=[{','.join(str(run.path) for _, run in scored)}]")
-    difference = read_csv(run.path / "comparison.csv").set_index("metric").difference[metric]
-    processes = [done, *(one for one, _ in scored)]
-    seconds = sum(one.seconds for one in processes)
-    return Side("nlplab", seconds, seconds, f"difference {difference:.3f}", max(one.gb for one in processes))
+    """A sweep scores the files, and a second command compares them. Python does both in one process."""
+    scoring = [
+        "-m",
+        "mode=score",
+        *settings,
+        f"predictions={','.join(map(str, systems))}",
+        f"out={bench.scratch / 'both'}",
+    ]
+    comparing = ["mode=compare", f"runs=[{bench.scratch / 'both'}]", f"out={bench.scratch / 'compared'}"]
+    done = bench.nlplab(*scoring, then=comparing)
+    difference = read_csv(bench.scratch / "compared" / "comparison.csv").set_index("metric").difference[metric]
+    return done.side("nlplab", f"difference {difference:.3f}", done.seconds)
 
 
 def _translation_systems(bench: Bench, data: Path) -> list[Path]:

@@ -110,5 +110,6 @@ class _Block(nn.Module):
         normalised = self.levels.normalised(x)
         inner = self.first(self.levels.rounded(normalised))
         if self.heads:
-            inner = packing.attend(*inner.chunk(3, dim=1), self.heads, 0.0)
+            query, key, value = inner.chunk(3, dim=1)
+            inner = packing.attend(query, key, value, self.heads, 0.0)
         return self.second(inner).addcmul_(normalised, self.gain)

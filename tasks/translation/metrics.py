@@ -1,4 +1,4 @@
-"""BLEU and chrF. sacreBLEU counts each sentence's n-grams; the corpus scores are functions of those counts' sums."""
+"""BLEU and chrF as sacreBLEU defines and tokenises them, as functions of the sums of each sentence's counts."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,11 +12,13 @@ from nlplab.errors import UserError
 from nlplab.stats.scorer import Scorer
 
 from .languages import Language
+from .ngram_matches import clipped_matches, ngram_totals
 
 BLEU_TOKENIZERS = ("13a", "intl", "char", "none", "zh", "ja-mecab", "ko-mecab")  # the others download a model
 BLEU_COLUMNS = ["length", "reference_length", *(f"{kind}_{n}" for kind in ("matches", "total") for n in (1, 2, 3, 4))]
 CHRF_COLUMNS = [f"chrf_{kind}_{n}" for n in range(1, 7) for kind in ("total", "reference", "matches")]
 CHRF_BETA = 2
+SENTENCES_AT_ONCE = 256  # their n-grams stay in the CPU's cache
 
 
 def tokenizer_for(language: Language) -> str:
@@ -36,7 +38,27 @@ def bleu_metric(tokenizer: str) -> BLEU:
 
 def statistics(metric: BLEU | CHRF, outputs: Sequence[str], references: Sequence[str]) -> np.ndarray:
     """(sentences, counts), in the order of BLEU_COLUMNS or CHRF_COLUMNS."""
-    return np.array(metric._extract_corpus_statistics(outputs, [references]), np.int64)
+    parts = (slice(start, start + SENTENCES_AT_ONCE) for start in range(0, len(outputs), SENTENCES_AT_ONCE))
+    texts = ([*outputs[part], *references[part]] for part in parts)
+    return np.concatenate(
+        [_bleu_counts(metric, one) if isinstance(metric, BLEU) else _chrf_counts(one) for one in texts]
+    )
+
+
+def _bleu_counts(metric: BLEU, texts: list[str]) -> np.ndarray:
+    words, numbers = [metric._preprocess_segment(text).split() for text in texts], dict[str, int]()
+    symbols = np.array([numbers.setdefault(word, len(numbers)) for text in words for word in text], np.int64)
+    lengths = np.array([len(text) for text in words]).reshape(2, -1)
+    return np.hstack([lengths.T, clipped_matches(symbols, lengths, 4), ngram_totals(lengths[0], 4)])
+
+
+def _chrf_counts(texts: list[str]) -> np.ndarray:
+    texts = ["".join(text.split()) for text in texts]
+    symbols = np.frombuffer("".join(texts).encode("utf-32-le"), np.uint32)
+    lengths = np.array([len(text) for text in texts]).reshape(2, -1)
+    own, references = ngram_totals(lengths, 6)
+    counts = own * (references > 0), references, clipped_matches(symbols, lengths, 6)
+    return np.stack(counts, 2).reshape(len(own), -1)
 
 
 def sentence_items(outputs: Sequence[str], references: Sequence[str], tokenizer: str) -> pa.Table:
@@ -44,6 +66,7 @@ def sentence_items(outputs: Sequence[str], references: Sequence[str], tokenizer:
     signatures = {}
     for name, metric, names in (("bleu", bleu_metric(tokenizer), BLEU_COLUMNS), ("chrf", CHRF(), CHRF_COLUMNS)):
         columns |= dict(zip(names, statistics(metric, outputs, references).T.copy(), strict=True))
+        metric.num_refs = 1  # for the signature
         # Without the version, so that runs from before an upgrade can still be compared.
         signatures[name] = str(metric.get_signature()).partition("|version:")[0]
     return pa.table(columns, metadata=signatures)

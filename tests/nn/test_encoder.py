@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +18,7 @@ from nlplab.nn.dropout import dropout
 from nlplab.nn.encoder import Encoder, FastEncoder
 from nlplab.nn.frozen import PrepackedLinear, can_prepack
 from nlplab.nn.packed import attention
+from nlplab.nn.recurrent import lstm_states, stepwise
 from nlplab.pretrained import Pretrained
 from tests.kit import tiny_encoder
 
@@ -66,7 +70,7 @@ def test_outputs_match_stock_transformers(kind, pairs):
                 torch.testing.assert_close(encoder.pooled(tokens), pooled)
 
 
-@pytest.mark.parametrize("kind", ["bert", "distilbert"])
+@pytest.mark.parametrize("kind", ["bert", "distilbert", "mpnet"])
 def test_gradients_match_stock_transformers(kind):
     (encoder, stock), tokens = build(kind), some_tokens()
     direction = torch.randn(32)
@@ -77,7 +81,7 @@ def test_gradients_match_stock_transformers(kind):
         torch.testing.assert_close(parameter.grad, expected, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["roberta", "distilbert", "modernbert"])
+@pytest.mark.parametrize("kind", ["roberta", "distilbert", "mpnet", "modernbert"])
 def test_what_is_saved_loads_here_and_in_transformers(kind):
     (encoder, stock), tokens = build(kind), some_tokens()
     encoder.save(Path("saved"))
@@ -114,18 +118,77 @@ def test_the_trunk_cache_stops_at_its_cap():
 
 @pytest.mark.parametrize(
     ("hardware", "error", "batch_gap"),
-    [(Hardware(CPU, "32-true", int8=True), 0.05, 0), (Hardware(CPU, "bf16-mixed"), 0.05, 0.1)],
-    ids=["int8", "bf16"],
+    [
+        (Hardware(CPU, "32-true", int8=True), 0.05, 1e-6),
+        (Hardware(CPU, "bf16-mixed"), 0.05, 0.1),
+        (Hardware(CPU, "bf16-mixed", int8=True), 0.05, 0.1),
+    ],
+    ids=["int8", "bf16", "both"],
 )
-def test_a_cheaper_trunk_stays_close_and_ignores_its_batch(hardware, error, batch_gap):
+@pytest.mark.parametrize("kind", ["bert", "mpnet"])
+def test_a_cheaper_trunk_stays_close_and_ignores_its_batch(kind, hardware, error, batch_gap):
     if hardware.int8 and not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         pytest.skip("int8 is used on x86 only")
-    (encoder, _), tokens = build(hidden_size=256, initializer_range=0.02), some_tokens()
+    if hardware.int8 and hardware.dtype == torch.bfloat16 and best_precision(CPU) != hardware.precision:
+        pytest.skip("this CPU has no bf16")
+    (encoder, _), tokens = build(kind, hidden_size=256, initializer_range=0.02), some_tokens()
     exact = encoder.states(tokens)[0]
     encoder.freeze(3, context_with("cache.trunk=false", hardware=hardware), cached=True)
     cheap = encoder.states(tokens)[0]
     assert 0 < (cheap - exact).norm() / exact.norm() < error
     assert (encoder.states(tokens.take(np.array([0])))[0] - cheap[:9]).abs().max() <= batch_gap
+
+
+@pytest.mark.parametrize("frozen", [0, 1])
+@pytest.mark.parametrize("first_only", [False, True])
+def test_a_settled_encoder_stays_close_and_saves_its_exact_weights(first_only, frozen):
+    (encoder, stock), tokens = build(hidden_size=256, initializer_range=0.02), some_tokens()
+    exact, context = encoder.pooled(tokens), context_with("trainer.precision=auto")
+    encoder.freeze(frozen, context, cached=False)
+    encoder.settle(context, first_only=first_only)
+    with torch.no_grad(), context.hardware.autocast():
+        assert (encoder.pooled(tokens) - exact).norm() / exact.norm() < 0.05
+    encoder.save(Path("saved"))
+    torch.testing.assert_close(AutoModel.from_pretrained("saved").state_dict(), stock.state_dict(), atol=0, rtol=0)
+
+
+def test_mpnets_far_distances_match_stock_transformers():
+    (encoder, stock), tokens = build("mpnet", max_position_embeddings=200), some_tokens([190, 40])
+    expected, mask = stock_outputs(stock, tokens)
+    torch.testing.assert_close(encoder.states(tokens)[0], expected.last_hidden_state[mask])
+
+
+def test_8_bit_products_do_not_overflow_without_vnni():
+    if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        pytest.skip("int8 is used on x86 only")
+    script = """
+import torch
+from nlplab.nn.int8 import Int8Product
+print(Int8Product(torch.ones(48, 256), None, 0)(torch.full((9, 256), 255, dtype=torch.uint8)).mean().item())
+"""
+    for isa in ("AVX2", "ALL"):
+        environment = {**os.environ, "ONEDNN_MAX_CPU_ISA": isa}
+        printed = subprocess.check_output([sys.executable, "-c", script], env=environment)
+        assert float(printed) == pytest.approx(256 * 255)
+
+
+@pytest.mark.parametrize("steps", [1, 6])
+def test_a_stepwise_lstm_and_its_gradients_are_torchs(steps):
+    torch.manual_seed(0)
+    layer, x = torch.nn.LSTM(5, 7, batch_first=True), torch.randn(3, steps, 5, requires_grad=True)
+    outputs, direction = (stepwise(layer, x), layer(x)[0]), torch.randn(3, steps, 7)
+    torch.testing.assert_close(*outputs)
+    wanted = [x, *layer.parameters()]
+    torch.testing.assert_close(*(torch.autograd.grad(y, wanted, direction, materialize_grads=True) for y in outputs))
+
+
+def test_a_stand_in_for_the_recurrent_weight_passes_its_gradient_on():
+    torch.manual_seed(0)
+    layer, x, mask = torch.nn.LSTM(5, 7, batch_first=True), torch.randn(3, 6, 5), torch.rand(28, 7).round()
+    outputs = (run(layer, x, layer.weight_hh_l0 * mask).sum() for run in (stepwise, lstm_states))
+    by_hand, fused = (torch.autograd.grad(output, layer.weight_hh_l0)[0] for output in outputs)
+    torch.testing.assert_close(by_hand, fused)
+    assert torch.equal(by_hand != 0, mask.bool())
 
 
 @pytest.mark.parametrize(

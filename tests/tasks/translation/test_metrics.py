@@ -6,7 +6,7 @@ from sacrebleu.metrics import BLEU, CHRF
 
 import nlplab
 from nlplab import UserError
-from nlplab.tasks.translation.metrics import TranslationScorer, sentence_items
+from nlplab.tasks.translation.metrics import TranslationScorer, sentence_items, statistics
 from tests.kit import read_csv
 from tests.tasks.translation.parts import SAMPLE, sample, write
 
@@ -25,6 +25,14 @@ def test_scores_are_sacrebleus(count, rate):
         assert scorer.values()[name] == pytest.approx(metric.corpus_score(outputs, [references]).score)
         assert scorer.signatures[name] == str(metric.get_signature())
     assert rate or scorer.values() == pytest.approx({"bleu": 100, "chrf": 100})
+
+
+@pytest.mark.parametrize("metric", [BLEU(), BLEU(tokenize="zh"), CHRF()], ids=["13a", "zh", "chrf"])
+def test_each_sentences_counts_are_sacrebleus(metric):
+    draw, pieces = random.Random(0), ["a", "b ", "a ", " ", "ab ", "好", ".", "\u3000", "😀 ", "\x00"]
+    outputs, references = (["".join(draw.choices(pieces, k=draw.randrange(20))) for _ in range(600)] for _ in range(2))
+    for pair in ((outputs, references), (outputs, outputs), ([""], [""])):
+        assert statistics(metric, *pair).tolist() == metric._extract_corpus_statistics(pair[0], [pair[1]])
 
 
 def test_chinese_is_scored_by_characters():
