@@ -18,7 +18,6 @@ from nlplab.config.settings import Settings
 from nlplab.context import Context
 from nlplab.data.tokens import Tokens
 from nlplab.inference import map_rows
-from nlplab.nn.encoder import FastEncoder
 from nlplab.training.masked_lm import MaskedLM, MaskedLMLearner, MaskedText, Masking, load_stock
 
 from .editing import CHARACTERS_PER_TOKEN, match_case, splice
@@ -128,8 +127,8 @@ class MaskedAugmenter(Generator):
             corpora = (MaskedText(one.tokens(), masking, one.protected) for one in encoded)
             self.fine_tune(context, folder, MaskedLMLearner(network, *corpora), seed)
         network.to(context.hardware.device).eval()
-        if isinstance(network.encoder, FastEncoder) and sum(map(len, encoded[0].rows)) > TOKENS_TO_REPAY_FREEZING:
-            network.encoder.freeze(network.encoder.depth - 1, context, cached=False)
+        if sum(map(len, encoded[0].rows)) > TOKENS_TO_REPAY_FREEZING:
+            network.encoder.settle(context, first_only=False)
         filler = _Filler(network, context, train.texts, encoded[0], vocabulary, tokenizer.mask_token_id, settings)
         return Writer(filler.draw, tokenizer.all_special_tokens, sees_labels=settings.conditioned)
 
