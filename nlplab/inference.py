@@ -14,7 +14,12 @@ from nlplab.reports.progress import progress
 
 Output = TypeVar("Output")
 # On a CPU the activations of a larger batch cost page faults and fall out of the cache.
-BATCH_TOKENS = {"cpu": 1024, "mps": 8192, "cuda": 32768}
+BATCH_TOKENS = {"cpu": 2048, "mps": 8192, "cuda": 32768}
+
+
+def logit_batch(hardware: Hardware) -> int:
+    """The tokens in a batch whose model makes logits over a vocabulary."""
+    return BATCH_TOKENS[hardware.device.type] // 2
 
 
 def run_batches(

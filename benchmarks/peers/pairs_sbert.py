@@ -14,7 +14,7 @@ from sentence_transformers.sentence_transformer import losses
 from tuning import ATTENTION, DTYPE, TRAINER_OPTIONS, Clock
 
 QUESTIONS = ["question1", "question2"]
-BATCH_TOKENS = 1024  # as in nlplab
+BATCH_TOKENS = 2048  # as in nlplab
 
 
 def _read(file: Path) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 
 from nlplab.data.sampler import sorted_batches
 
-BATCH_TOKENS = 1024  # nlplab.inference has it too, but would import torch
+BATCH_TOKENS = 2048  # nlplab.inference has it too, but would import torch
 
 
 def prepare(export: Path) -> None:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import statistics
 import sys
 import tempfile
 import time
@@ -14,7 +15,7 @@ from eole.train_single import main as train
 from eole.trainer import Trainer
 
 
-def settings(saved: dict[str, Any], folder: Path) -> dict[str, Any]:
+def settings(saved: dict[str, Any], folder: Path, flags: tuple[str, ...]) -> dict[str, Any]:
     """A word is an id."""
     for index, (side, size) in enumerate((("src", "source_size"), ("tgt", "target_size"))):
         (folder / f"vocab.{side}").write_text("".join(f"{word}\t1\n" for word in range(3, saved[size])))
@@ -44,7 +45,8 @@ def settings(saved: dict[str, Any], folder: Path) -> dict[str, Any]:
             "model_path": str(folder / "model"),
             "gpu_ranks": [0] * torch.cuda.is_available(),
             "compute_dtype": "bf16" if bf16 else "fp32",
-            "use_amp": AMP,
+            "use_amp": "--autocast" in flags,  # or else weights and all are in bf16
+            "torch_compile": "--compile" in flags,
             "batch_type": "tokens",
             "batch_size": min(saved["batch_tokens"], -(-tokens // steps) + 256),
             "valid_batch_size": saved["batch_tokens"],
@@ -63,31 +65,31 @@ def settings(saved: dict[str, Any], folder: Path) -> dict[str, Any]:
     }
 
 
-def main(file: str) -> None:
+def main(file: str, *flags: str) -> None:
     saved = json.loads(Path(file).read_text(encoding="utf-8"))
-    facts, whole_step, whole_training = {"seconds": 0.0, "rows": 0}, Trainer._train_step, Trainer.train
+    facts, whole_step, whole_training = {"rows": 0}, Trainer._train_step, Trainer.train
+    steps, compiled = list[tuple[float, bool]](), torch._dynamo.utils.counters["stats"]
 
     def step(trainer: Any, batches: list[Any], *arguments: Any, **options: Any) -> None:
-        start = time.perf_counter()
+        start, graphs = time.perf_counter(), compiled["unique_graphs"]
         whole_step(trainer, batches, *arguments, **options)
-        facts["seconds"] += time.perf_counter() - start
+        steps.append((time.perf_counter() - start, compiled["unique_graphs"] > graphs))
         facts["rows"] += len(batches[0]["src"])
 
     def training(trainer: Any, batches: Any, *arguments: Any, **options: Any) -> None:
         trainer.model_saver = None
         epoch = itertools.takewhile(lambda _: facts["rows"] < len(saved["train"]), batches)  # Eole's own never ends
         whole_training(trainer, epoch, *arguments, **options)
-        facts["loss"] = trainer.validate(options["valid_iter"]).xent()
+        with torch.compiler.set_stance("force_eager"):
+            facts["loss"] = trainer.validate(options["valid_iter"]).xent()
 
     Trainer._train_step, Trainer.train = step, training
     with tempfile.TemporaryDirectory() as folder:
-        config = TrainConfig(**settings(saved, Path(folder)))
+        config = TrainConfig(**settings(saved, Path(folder), flags))
         train(config, device_id=0 if torch.cuda.is_available() else -1)
-    print(json.dumps(facts))
+    usual = statistics.fmean(seconds for seconds, compiling in steps if not compiling)  # as tuning.Clock counts
+    print(json.dumps({"seconds": usual * len(steps), **facts}))
 
 
 if __name__ == "__main__":
-    import os
-
-    AMP = bool(os.environ.get("AMP"))
     main(*sys.argv[1:])

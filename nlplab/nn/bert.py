@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from nlplab.data.tokens import Tokens
 from nlplab.nn.dropout import dropout
 from nlplab.nn.packed import Packing
+from nlplab.nn.weights import empty_table
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": F.gelu,
@@ -89,20 +90,15 @@ class Shape:
         return f"pooler.dense.{rest[0]}" if owner == "pooler" else name
 
 
-def _table(rows: int, width: int, padding_id: int | None = None) -> nn.Embedding:
-    """Left uninitialised: weights are loaded into it."""
-    return nn.Embedding(rows, width, padding_id, _weight=torch.empty(rows, width))
-
-
 class Embeddings(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape = shape
-        self.word_embeddings = _table(shape.vocabulary, shape.width, shape.padding_id)
-        self.position_embeddings = _table(shape.positions, shape.width)
-        self.token_type_embeddings = _table(shape.segments, shape.width) if shape.segments else None
+        self.word_embeddings = empty_table(shape.vocabulary, shape.width, shape.padding_id)
+        self.position_embeddings = empty_table(shape.positions, shape.width)
+        self.token_type_embeddings = empty_table(shape.segments, shape.width) if shape.segments else None
         self.LayerNorm = nn.LayerNorm(shape.width, shape.epsilon)
-        self.by_distance = _table(shape.distances, shape.heads) if shape.distances else None
+        self.by_distance = empty_table(shape.distances, shape.heads) if shape.distances else None
 
     def pack(self, tokens: Tokens) -> Packing:
         packing = Packing(tokens.lengths, self.LayerNorm.weight.device)

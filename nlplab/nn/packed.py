@@ -14,6 +14,7 @@ from nlplab.nn.dropout import dropout
 
 # With more runs of equal length than this, one padded call beats a call per run in the backward pass.
 MAX_RUNS_IN_TRAINING = 6
+REGISTER_BYTES = 64
 
 
 class Packing:
@@ -86,8 +87,16 @@ def attention(
         mask = torch.ones_like(scores[0, 0], dtype=torch.bool).tril() if causal else mask
         if mask is not None:
             scores += (torch.where(mask, 0.0, -torch.inf) if mask.dtype == torch.bool else mask).to(scores.dtype)
-        output = dropout(scores.softmax(-1), rate, training=True) @ v.contiguous()
+        output = dropout(softmax(scores), rate, training=True) @ v.contiguous()
     else:
         mask = mask if mask is None or mask.dtype == torch.bool else mask.to(q.dtype)
         output = F.scaled_dot_product_attention(q, k, v, mask, rate, is_causal=causal)
     return output.transpose(1, 2).flatten(2)
+
+
+def softmax(scores: Tensor) -> Tensor:
+    """Over the last axis. A CPU takes the numbers that do not fill a vector register one by one, so rows are padded."""
+    length, lanes = scores.shape[-1], REGISTER_BYTES // scores.element_size()
+    if not scores.is_cpu or not length % lanes or (scores.dtype == torch.float32 and length > lanes):
+        return scores.softmax(-1)
+    return F.pad(scores, (0, -length % lanes), value=-torch.inf).softmax(-1)[..., :length].contiguous()

@@ -11,7 +11,7 @@ MIN_STEPWISE_UNITS = 768  # from here on, oneDNN's backward pass loses more on t
 
 
 def lstm_states(layer: Any, x: Tensor, recurrent: Tensor | None = None) -> Tensor:
-    """One batch-first `nn.LSTM` layer from a zero state, (B, L, H). `recurrent` stands in for its hidden-to-hidden weight."""
+    """One batch-first `nn.LSTM` layer from a zero state, (B, L, H). `recurrent` stands in for its `weight_hh`."""
     if torch.is_autocast_enabled(x.device.type):
         x = x.to(torch.get_autocast_dtype(x.device.type))  # a CPU chooses its kernel before autocast changes the type
         if x.is_cpu and layer.hidden_size >= MIN_STEPWISE_UNITS and torch.is_grad_enabled():

@@ -1,13 +1,14 @@
-"""Saving weights."""
+"""Saving weights, and making room for saved ones."""
 
 import errno
 import shutil
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import save_file
-from torch import Tensor
+from torch import Tensor, nn
 
 
 def save_weights(weights: dict[str, Tensor], file: Path) -> None:
@@ -30,3 +31,8 @@ def save_stock(model: Any, folder: Path) -> None:
     model.save_pretrained(folder)
     for weights in folder.glob("*.safetensors"):
         shutil.copymode(folder / "config.json", weights)
+
+
+def empty_table(rows: int, width: int, padding_id: int | None = None) -> nn.Embedding:
+    """Left uninitialised: its weights are loaded or drawn later."""
+    return nn.Embedding(rows, width, padding_id, _weight=torch.empty(rows, width))

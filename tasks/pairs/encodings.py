@@ -8,10 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from nlplab import ranks
 from nlplab.data.tokenizer import Tokenizer
 from nlplab.data.tokens import Tokens
 from nlplab.hardware import Hardware
-from nlplab.inference import map_rows
+from nlplab.inference import map_rows, run_batches
 from nlplab.nn.state_cache import StateCache
 
 from .bi_encoder import Tower
@@ -23,7 +24,7 @@ class RecentStates:
     dtype = torch.float32
 
     def __init__(self, max_bytes: float) -> None:
-        self.free_bytes = max_bytes
+        self.max_bytes = self.free_bytes = max_bytes
         self.states: OrderedDict[bytes, Tensor] = OrderedDict()
 
     def read(self, names: Sequence[bytes]) -> list[Tensor | None]:
@@ -55,6 +56,15 @@ class Encodings:
             known.update(zip(missing, computed, strict=True))
         with torch.autocast("cpu", enabled=False):  # under bf16, it refuses to join float16 states
             return torch.cat([known[name] for name in names]).to(self.hardware.device)  # type: ignore[misc]
+
+    def read_ahead(self, tokens: Tokens) -> None:
+        """Encode these in batches of one length, which pairs never are, if the store can keep them all."""
+        needed = len(tokens.ids) * self.tower.state_width * self.store.dtype.itemsize
+        if isinstance(self.store, RecentStates) and needed <= self.store.max_bytes and ranks.size() == 1:
+            for _ in run_batches(
+                lambda rows: self.states(tokens.take(rows)), tokens.lengths, self.hardware, "Encoding", None
+            ):
+                pass
 
     def vectors(self, texts: Sequence[str], keep_states: bool) -> tuple[np.ndarray, int]:
         """Unit vectors (texts, V), and the number of texts that were cut."""

@@ -21,6 +21,7 @@ from nlplab.inference import map_rows
 from nlplab.predictor import Predictor
 from nlplab.pretrained import ENCODER
 from nlplab.reports import terminal
+from nlplab.reports.progress import progress
 from nlplab.reports.sections import Section
 from nlplab.task import Task
 
@@ -33,6 +34,7 @@ from .texts import is_blank
 
 MODEL_FILE = "model.json"
 EMPTY_PROBABILITY = 0.001  # not 0, which one wrong label would turn into a huge log loss
+ENCODING_SHARE = 0.8  # of a bi-encoder's time, for the progress bar
 
 
 class Matcher(Predictor):
@@ -78,7 +80,11 @@ class BiMatcher(Matcher):
         if cut:
             self.tally(self.cut_remark, int((tokens.lengths[pairs] == self.tokenizer.max_length).any(1).sum()))
         lengths, read = tokens.lengths[pairs].max(1), self.encodings.states
-        return map_rows(lambda batch: self.network(tokens, pairs[batch], read), lengths, self.context.hardware)
+        with progress("Predicting", len(rows)) as bar:
+            with bar.part(round(ENCODING_SHARE * len(rows))):
+                self.encodings.read_ahead(tokens)
+            with bar.part(len(rows) - round(bar.done)):
+                return map_rows(lambda batch: self.network(tokens, pairs[batch], read), lengths, self.context.hardware)
 
     def encode(self, texts: Iterable[str]) -> np.ndarray:
         """One unit vector a text, so that a dot product is a cosine."""

@@ -14,7 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from nlplab.nn.packed import Packing
+from nlplab.nn.packed import Packing, softmax
 
 from .bpe import BOS
 from .seq2seq import Decoder
@@ -45,7 +45,7 @@ class Lookup:
         values = keys[self.heads :]  # a value lies A rows after its key
         if self.in_place:
             scores = torch.sparse.sampled_addmm(self.pattern, queries, keys.T, alpha=width**-0.5).values()
-            shares = scores.view(self.places.shape).softmax(1)
+            shares = softmax(scores.view(self.places.shape))
             return F.embedding_bag(self.places, values, mode="sum", per_sample_weights=shares).view(query.shape)
         seen = keys[self.places], values[self.places], self.mask[:, None].to(table.dtype)
         return F.scaled_dot_product_attention(queries[:, None], *seen).view(query.shape)

@@ -22,7 +22,7 @@ from nlplab.hardware import Hardware
 from nlplab.nn.dropout import dropout
 from nlplab.nn.frozen import PrepackedLinear, can_prepack
 from nlplab.nn.packed import Packing, attention
-from nlplab.nn.weights import save_weights
+from nlplab.nn.weights import empty_table, save_weights
 
 from . import eight_bit
 from .bpe import BOS, EOS
@@ -100,13 +100,14 @@ class TransformerNetwork(Generator):
     def __init__(self, shape: Shape, dropout_rate: float = 0.0) -> None:
         super().__init__()
         self.shape, self.dropout_rate, self.right_to_left = shape, dropout_rate, shape.right_to_left
-        self.source_embedding = nn.Embedding(shape.source_size, shape.width) if shape.source_size else None
+        self.source_embedding = empty_table(shape.source_size, shape.width) if shape.source_size else None
         self.output = nn.Linear(shape.width, shape.target_size)
         self.encoder: Any = nn.ModuleList(Layer(shape, reads_source=False) for _ in range(shape.encoder_layers))
         self.decoder: Any = nn.ModuleList(Layer(shape, reads_source=True) for _ in range(shape.decoder_layers))
         self.encoder_norm, self.decoder_norm = nn.LayerNorm(shape.width), nn.LayerNorm(shape.width)
         self.search_output: nn.Module | None = None  # set by `for_search`
-        self._initialise()
+        if not self.output.weight.is_meta:  # in `load`, where drawing them would import torch's compiler
+            self._initialise()
 
     def embedding(self, side: str) -> Tensor:
         own = self.source_embedding if side == "source" else None

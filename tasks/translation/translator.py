@@ -14,7 +14,7 @@ import torch
 from nlplab.data.tokens import Tokens
 from nlplab.errors import UserError
 from nlplab.hardware import Hardware
-from nlplab.inference import BATCH_TOKENS, map_rows
+from nlplab.inference import BATCH_TOKENS, logit_batch, map_rows
 
 from .languages import Language, halves, sentences
 from .search import Search, generate
@@ -23,7 +23,7 @@ from .seq2seq import Generator, Vocabulary
 # Hypotheses times their most tokens in a batch of search, as a multiple of an encoder's batch. A step handles one token
 # of each, and the last steps of a batch have few.
 SEARCH_BATCH = 64
-LOGITS_PER_TOKEN = 240  # a large vocabulary counts as a long output, which keeps a CPU's logits under 64 MB
+LOGITS_PER_TOKEN = 120  # a large vocabulary counts as a long output, which keeps a CPU's logits under 64 MB
 _LINE_BREAK = re.compile(r"[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")  # a model can spell any of them in bytes
 
 
@@ -88,7 +88,7 @@ class Translator:
             pair = source.take(rows), target.take(rows)
             return torch.stack([network.log_probabilities(*pair) for network in self.networks]).mean(0)
 
-        return np.asarray(map_rows(score_batch, lengths, self.hardware, "Scoring"))
+        return np.asarray(map_rows(score_batch, lengths, self.hardware, "Scoring", logit_batch(self.hardware)))
 
     @cached_property
     def _searched(self) -> list[Generator]:

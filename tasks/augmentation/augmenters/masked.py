@@ -17,7 +17,7 @@ from torch import Tensor
 from nlplab.config.settings import Settings
 from nlplab.context import Context
 from nlplab.data.tokens import Tokens
-from nlplab.inference import map_rows
+from nlplab.inference import logit_batch, map_rows
 from nlplab.training.masked_lm import MaskedLM, MaskedLMLearner, MaskedText, Masking, load_stock
 
 from .editing import CHARACTERS_PER_TOKEN, match_case, splice
@@ -162,7 +162,7 @@ class _Filler:
             ids = sample(logits.masked_fill_(banned, -torch.inf), numbers).cpu()
             return [one.T.tolist() for one in ids.split([len(places[row]) for row in batch])]
 
-        drawn = map_rows(fill, tokens.lengths, hardware, "Generating")
+        drawn = map_rows(fill, tokens.lengths, hardware, "Generating", logit_batch(hardware))
         return [self._changed(self.texts[p], words, own) for p, words, own in zip(parents, chosen, drawn, strict=True)]
 
     def _choose(self, words: list[Word], random: np.random.Generator) -> list[Word]:
