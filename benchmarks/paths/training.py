@@ -134,9 +134,7 @@ def translation(bench: Bench, data: Path, models: Models) -> Row:
     write_json(file := bench.scratch / "rows.json", {**splits, **shape, **limits})
     peers = {name: run_peer("translation_trainer.py", file, *flags) for name, flags in bench.with_compiling("mBART")}
     if eole := shutil.which("eole"):
-        python = str(Path(eole).resolve().with_name("python"))
-        for name, flags in bench.with_compiling("Eole"):
-            peers[name] = run_peer("translation_eole.py", file, *flags, python=python)
+        peers["Eole"] = run_peer("translation_eole.py", file, python=str(Path(eole).resolve().with_name("python")))
     square, wide = shape["width"] ** 2, shape["width"] * shape["feed_forward"]
     per_source = shape["encoder_layers"] * (4 * square + 2 * wide) + shape["decoder_layers"] * 2 * square
     per_target = shape["decoder_layers"] * (6 * square + 2 * wide) + shape["width"] * shape["target_size"]

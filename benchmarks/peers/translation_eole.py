@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import statistics
 import sys
 import tempfile
 import time
@@ -15,7 +14,7 @@ from eole.train_single import main as train
 from eole.trainer import Trainer
 
 
-def settings(saved: dict[str, Any], folder: Path, flags: tuple[str, ...]) -> dict[str, Any]:
+def settings(saved: dict[str, Any], folder: Path) -> dict[str, Any]:
     """A word is an id."""
     for index, (side, size) in enumerate((("src", "source_size"), ("tgt", "target_size"))):
         (folder / f"vocab.{side}").write_text("".join(f"{word}\t1\n" for word in range(3, saved[size])))
@@ -45,8 +44,7 @@ def settings(saved: dict[str, Any], folder: Path, flags: tuple[str, ...]) -> dic
             "model_path": str(folder / "model"),
             "gpu_ranks": [0] * torch.cuda.is_available(),
             "compute_dtype": "bf16" if bf16 else "fp32",
-            "use_amp": "--autocast" in flags,  # or else weights and all are in bf16
-            "torch_compile": "--compile" in flags,
+            "use_amp": True,  # faster than its pure bf16, and than its torch_compile
             "batch_type": "tokens",
             "batch_size": min(saved["batch_tokens"], -(-tokens // steps) + 256),
             "valid_batch_size": saved["batch_tokens"],
@@ -65,30 +63,27 @@ def settings(saved: dict[str, Any], folder: Path, flags: tuple[str, ...]) -> dic
     }
 
 
-def main(file: str, *flags: str) -> None:
+def main(file: str) -> None:
     saved = json.loads(Path(file).read_text(encoding="utf-8"))
-    facts, whole_step, whole_training = {"rows": 0}, Trainer._train_step, Trainer.train
-    steps, compiled = list[tuple[float, bool]](), torch._dynamo.utils.counters["stats"]
+    facts, whole_step, whole_training = {"seconds": 0.0, "rows": 0}, Trainer._train_step, Trainer.train
 
     def step(trainer: Any, batches: list[Any], *arguments: Any, **options: Any) -> None:
-        start, graphs = time.perf_counter(), compiled["unique_graphs"]
+        start = time.perf_counter()
         whole_step(trainer, batches, *arguments, **options)
-        steps.append((time.perf_counter() - start, compiled["unique_graphs"] > graphs))
+        facts["seconds"] += time.perf_counter() - start
         facts["rows"] += len(batches[0]["src"])
 
     def training(trainer: Any, batches: Any, *arguments: Any, **options: Any) -> None:
         trainer.model_saver = None
         epoch = itertools.takewhile(lambda _: facts["rows"] < len(saved["train"]), batches)  # Eole's own never ends
         whole_training(trainer, epoch, *arguments, **options)
-        with torch.compiler.set_stance("force_eager"):
-            facts["loss"] = trainer.validate(options["valid_iter"]).xent()
+        facts["loss"] = trainer.validate(options["valid_iter"]).xent()
 
     Trainer._train_step, Trainer.train = step, training
     with tempfile.TemporaryDirectory() as folder:
-        config = TrainConfig(**settings(saved, Path(folder), flags))
+        config = TrainConfig(**settings(saved, Path(folder)))
         train(config, device_id=0 if torch.cuda.is_available() else -1)
-    usual = statistics.fmean(seconds for seconds, compiling in steps if not compiling)  # as tuning.Clock counts
-    print(json.dumps({"seconds": usual * len(steps), **facts}))
+    print(json.dumps(facts))
 
 
 if __name__ == "__main__":
