@@ -2,6 +2,8 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,24 +25,45 @@ def logit_batch(hardware: Hardware) -> int:
 
 
 def run_batches(
-    function: Callable[[np.ndarray], Output], lengths: np.ndarray, hardware: Hardware, label: str, tokens: int | None
+    function: Callable[[np.ndarray], Output],
+    lengths: np.ndarray,
+    hardware: Hardware,
+    label: str,
+    tokens: int | None,
+    in_pairs: bool = False,
 ) -> Iterator[tuple[np.ndarray, Output]]:
-    """This rank's batches and their outputs. The batches do not depend on the number of ranks, so outputs do not."""
-    batches = list(sorted_batches(lengths, tokens or BATCH_TOKENS[hardware.device.type]))
-    pending = batches[ranks.rank() :: ranks.size()][::-1]
-    with progress(label, sum(map(len, pending))) as bar:
-        while pending:
-            rows = pending.pop()
-            try:
-                with torch.no_grad(), hardware.autocast():
-                    output = function(rows)
-            except (RuntimeError, MemoryError) as error:
-                if len(rows) == 1 or not is_out_of_memory(error):
-                    raise
-                pending += np.array_split(rows, 2)
-                continue
+    """This rank's batches and their outputs. The batches do not depend on the number of ranks, so outputs do not.
+
+    `in_pairs` runs two batches at a time on a CPU, each on half of the cores. It suits many small operations, and a
+    `function` that changes no shared state.
+    """
+    batches = list(sorted_batches(lengths, tokens or BATCH_TOKENS[hardware.device.type]))[ranks.rank() :: ranks.size()]
+
+    def run(rows: np.ndarray) -> list[tuple[np.ndarray, Output]]:
+        try:
+            with torch.no_grad(), hardware.autocast():
+                return [(rows, function(rows))]
+        except (RuntimeError, MemoryError) as error:
+            if len(rows) == 1 or not is_out_of_memory(error):
+                raise
+        return [part for half in np.array_split(rows, 2) for part in run(half)]
+
+    paired = in_pairs and hardware.device.type == "cpu" and min(len(batches), torch.get_num_threads()) > 1
+    with progress(label, sum(map(len, batches))) as bar, _two_workers() if paired else nullcontext(map) as each:
+        for rows, output in itertools.chain.from_iterable(each(run, batches)):
             yield rows, output
             bar.advance(len(rows), int(lengths[rows].sum()))
+
+
+@contextmanager
+def _two_workers() -> Iterator[Any]:
+    cores = torch.get_num_threads()
+    workers = ThreadPoolExecutor(2, initializer=torch.set_num_threads, initargs=(cores // 2,))
+    try:
+        yield workers.map
+    finally:
+        workers.shutdown(cancel_futures=True)
+        torch.set_num_threads(cores)  # the workers' number would hold for every later thread
 
 
 def map_rows(
@@ -49,9 +72,11 @@ def map_rows(
     hardware: Hardware,
     label: str = "Predicting",
     tokens: int | None = None,
+    in_pairs: bool = False,
 ) -> Any:
     """`function(row numbers)` gives one output a row. Tensors come back as one array, anything else as a list."""
-    mine = [(rows, _on_host(output)) for rows, output in run_batches(function, lengths, hardware, label, tokens)]
+    done = run_batches(function, lengths, hardware, label, tokens, in_pairs)
+    mine = [(rows, _on_host(output)) for rows, output in done]
     parts = list(itertools.chain.from_iterable(ranks.gather(mine)))
     if not parts:
         return []

@@ -22,6 +22,8 @@ from .seq2seq import Decoder
 if TYPE_CHECKING:
     from .network import TransformerNetwork
 
+warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")  # once: threads cannot share catch_warnings
+
 
 class Lookup:
     """Attention of each hypothesis to its own entries (R, N) of a table (room, 2 H) of keys and values."""
@@ -34,9 +36,8 @@ class Lookup:
             self.mask.unflatten(0, (-1, heads)).masked_fill_(~visible[:, None], -torch.inf)
         if self.in_place:
             parts = torch.arange(len(self.places) + 1) * entries.shape[1], self.places.flatten(), self.mask.flatten()
-            with warnings.catch_warnings(action="ignore"):  # that the format is in beta
-                size = len(self.places), room * 2 * heads
-                self.pattern = torch.sparse_csr_tensor(*parts, size, check_invariants=False)
+            size = len(self.places), room * 2 * heads
+            self.pattern = torch.sparse_csr_tensor(*parts, size, check_invariants=False)
 
     def attend(self, query: Tensor, table: Tensor) -> Tensor:
         """(R, H) to (R, H)."""

@@ -63,9 +63,10 @@ class Translator:
         """Up to `search.n_best` translations of each line. A blank line has one, which is blank."""
         pieces = self.pieces(lines)
         source = self.vocabulary.encode([piece for line in pieces for piece in line], "source")
+        networks, repeatable = self._searched, search.method != "sample"  # samples depend on the order of the batches
 
         def translate_batch(rows: np.ndarray) -> list[list[Candidate]]:
-            found = generate(self._searched, source.take(rows), search, random)
+            found = generate(networks, source.take(rows), search, random)
             texts = iter(self.vocabulary.decode([one.tokens for options in found for one in options]))
             return [
                 [Candidate(_tidy(next(texts)), one.log_probability, one.score, 1, one.at_limit) for one in options]
@@ -74,7 +75,7 @@ class Translator:
 
         tokens, limits = BATCH_TOKENS[self.hardware.device.type] * SEARCH_BATCH, search.limits(source.lengths)
         costs = np.maximum(limits, len(self.networks[0].output_layer()[1]) // LOGITS_PER_TOKEN) * search.width
-        results = iter(map_rows(translate_batch, costs, self.hardware, "Translating", tokens))
+        results = iter(map_rows(translate_batch, costs, self.hardware, "Translating", tokens, in_pairs=repeatable))
         return [self._join(list(itertools.islice(results, len(line)))) for line in pieces]
 
     def score(self, sources: Sequence[str], targets: Sequence[str]) -> np.ndarray:
