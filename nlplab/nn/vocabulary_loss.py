@@ -15,6 +15,10 @@ LOGITS_AT_ONCE_ELSEWHERE = 2**27
 MIN_TOKENS_AT_ONCE = 256  # with fewer, reading the weight would cost more than multiplying by it
 
 
+def tokens_at_once(device: str, vocabulary: int) -> int:
+    return max(MIN_TOKENS_AT_ONCE, LOGITS_AT_ONCE.get(device, LOGITS_AT_ONCE_ELSEWHERE) // vocabulary)
+
+
 def smoothed_cross_entropy(
     states: Tensor, weight: Tensor, bias: Tensor, labels: Tensor, scales: Tensor, smoothing: float
 ) -> Tensor:
@@ -36,7 +40,7 @@ class _Fused(torch.autograd.Function):
         total = -(summed * even_weight).sum() - smoothing * count * bias.mean()
         by_states = torch.empty_like(states)
         by_weight, by_bias = (-even * summed).repeat(len(weight), 1), (-even * count).repeat(len(weight))
-        size = max(MIN_TOKENS_AT_ONCE, LOGITS_AT_ONCE.get(device, LOGITS_AT_ONCE_ELSEWHERE) // len(weight))
+        size = tokens_at_once(device, len(weight))
         for start in range(0, len(states), size):
             x, label, scale = (tensor[start : start + size] for tensor in (states, labels, scales[:, None]))
             logits = F.linear(x.to(dtype), cast_weight, cast_bias)

@@ -15,6 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from nlplab.nn.packed import Packing, softmax
+from nlplab.nn.vocabulary_loss import tokens_at_once
 
 from .bpe import BOS
 from .seq2seq import Decoder
@@ -72,6 +73,7 @@ class CachedDecoder(Decoder):
         self.own = [one.new_empty(source.rows, one.shape[1]) for one in self.tables["cross_attention"]]
         self.sentences = torch.arange(source.rows, device=memory.device)  # (R,)
         self.ancestors, self.used = self.sentences.new_empty(source.rows, 0), 0  # (R, position) entries of `own`
+        self.logs = torch.empty(0, network.shape.target_size, device=memory.device)
 
     def first(self) -> Tensor:
         return self.advance(self.sentences, torch.full_like(self.sentences, BOS))
@@ -90,8 +92,16 @@ class CachedDecoder(Decoder):
                 block = getattr(layer, name)
                 x += block.mix(lookup.attend(block.query(block.norm(x)), self.tables[name][depth]))
             x += layer.feed_forward(x)
-        logits = self.network.logits(x).float()
-        return torch.log_softmax(logits, 1, out=logits)
+        return self._log_probabilities(x)
+
+    def _log_probabilities(self, x: Tensor) -> Tensor:
+        """They are a step's largest tensor. All steps share its memory, which would otherwise be mapped anew."""
+        if len(x) > len(self.logs):
+            self.logs = self.logs.new_empty(len(x), self.logs.shape[1])
+        logs, size = self.logs[: len(x)], tokens_at_once(x.device.type, self.logs.shape[1])
+        for states, out in zip(x.split(size), logs.split(size), strict=True):
+            torch.log_softmax(self.network.logits(states).float(), 1, out=out)
+        return logs
 
     def _append(self, parents: Tensor) -> slice:
         """Give each new hypothesis an entry."""

@@ -38,7 +38,7 @@ class Decoder(ABC):
 
     @abstractmethod
     def first(self) -> Tensor:
-        """Log-probabilities of the first token, (B, V) in float32. The caller may overwrite them."""
+        """Log-probabilities of the first token, (B, V) in float32. The caller or the next step may overwrite them."""
 
     @abstractmethod
     def advance(self, parents: Tensor, tokens: Tensor) -> Tensor:

@@ -52,7 +52,8 @@ class Ulmfit(BiMatcher):
         shared = {"sizes": model.sizes, "lm": lm.only("window", "activation_penalty", "change_penalty", "dropout")}
 
         def training(phase: Settings) -> Settings:
-            batches = lm.only("batch_size", "micro_batch_tokens")
+            # This budget cuts no batch, but has all windows sorted together: an LSTM pays for its padding.
+            batches = lm.only("batch_size", "micro_batch_tokens").replace(batch_tokens=lm.batch_size * lm.window)
             return task.training(max_epochs=phase.epochs, lr=phase.lr, accumulate_grad_batches=1, **batches)
 
         if corpus := _corpus(task, context):
