@@ -41,6 +41,7 @@ class Timed:
     rows: Callable[[Path, bool], pd.DataFrame]
     short: int  # the rows of a large input
     long: int | None  # None: the path reads no text
+    grows: bool = True  # false: its figure is for one text, whatever the size
 
 
 PATHS = {
@@ -54,7 +55,7 @@ PATHS = {
     "train-setfit": Timed(training.setfit, inputs.sentiments, 200, 60),
     "predict-toxicity": Timed(prediction.toxicity, inputs.comments, 3700, 800),
     "predict-lstm": Timed(prediction.lstm, inputs.comments, 3700, 3000),
-    "predict-one-text": Timed(prediction.one_text, inputs.comments, 200, 200),
+    "predict-one-text": Timed(prediction.one_text, inputs.comments, 200, 200, grows=False),
     "predict-cross-encoder": Timed(prediction.cross_encoder, inputs.pairs, 6000, 3000),
     "predict-bi-encoder": Timed(prediction.bi_encoder, inputs.pairs, 6000, 3000),
     "predict-embedding": Timed(prediction.embedding, inputs.pairs, 6000, 3000),
@@ -94,7 +95,7 @@ def measure(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
                 rows[case] = _measure(PATHS[name], case, options, Path(own))
         limit = max(limit, matmul_limit())
         show([replace(row, path=f"{name}, {case}") for case, row in rows.items()], limit)
-        for length in ("short", "long"):
+        for length in ("short", "long") if PATHS[name].grows else ():
             if (small := rows.get(f"small-{length}")) and (large := rows.get(f"large-{length}")):
                 terminal.say(f"{GROWTH}× the {length} texts: {large.ours.seconds / small.ours.seconds:.1f}× the time.")
         if options.record:

@@ -1,6 +1,9 @@
 import errno
 import os
 import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +14,7 @@ from nlplab import UserError
 from nlplab.config.command import Command
 from nlplab.config.compose import compose
 from nlplab.errors import explain_disk_errors
+from nlplab.hardware import Hardware
 from nlplab.inference import map_rows
 from nlplab.job import Job
 from nlplab.training.fit import fit
@@ -121,6 +125,22 @@ def test_prediction_survives_running_out_of_memory():
 
     hardware = Job(compose(Command.parse([]))).context.hardware
     assert map_rows(double, np.arange(20) % 7, hardware).tolist() == list(range(0, 40, 2))
+
+
+def test_batches_in_pairs_keep_their_order_and_give_the_cores_back(request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)
+    meeting, hardware = threading.Barrier(2, timeout=30), Hardware(torch.device("cpu"), "32-true")
+
+    def double(rows):
+        meeting.wait()  # so two really run at once
+        assert torch.get_num_threads() == 1 and not torch.is_grad_enabled()
+        return torch.from_numpy(rows * 2)
+
+    assert map_rows(double, np.ones(20, int), hardware, tokens=5, in_pairs=True).tolist() == list(range(0, 40, 2))
+    with pytest.raises(ZeroDivisionError):
+        map_rows(lambda rows: 1 / 0, np.ones(20, int), hardware, tokens=5, in_pairs=True)
+    assert torch.get_num_threads() == ThreadPoolExecutor().submit(torch.get_num_threads).result() == 2
 
 
 def test_the_best_checkpoint_is_kept_and_patience_stops(train):
