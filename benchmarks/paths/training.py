@@ -72,8 +72,7 @@ def setfit(bench: Bench, data: Path, models: Models) -> Row:
     done, run = bench.produce("task=augmentation", "model=setfit", f"data.dir={data}", "model.partners=1")
     peer = run_peer("pairs_sbert.py", "setfit", run.config.model.name, data)
     theirs = peer.side("sentence-transformers", f"accuracy {peer.facts()['accuracy']:.3f}")
-    flop = 3 * encoder_flop(run.path) * peer.facts()["tokens"]
-    return Row("SetFit", trained(done, run, "accuracy"), [theirs], flop)
+    return Row("SetFit", trained(done, run, "accuracy"), [theirs])
 
 
 def encoder_flop(run: Path, skipped_layers: int = 0) -> int:
