@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -38,21 +39,25 @@ def run_batches(
     `function` that changes no shared state.
     """
     batches = list(sorted_batches(lengths, tokens or BATCH_TOKENS[hardware.device.type]))[ranks.rank() :: ranks.size()]
-
-    def run(rows: np.ndarray) -> list[tuple[np.ndarray, Output]]:
-        try:
-            with torch.no_grad(), hardware.autocast():
-                return [(rows, function(rows))]
-        except (RuntimeError, MemoryError) as error:
-            if len(rows) == 1 or not is_out_of_memory(error):
-                raise
-        return [part for half in np.array_split(rows, 2) for part in run(half)]
-
+    run = partial(_run, function, hardware)
     paired = in_pairs and hardware.device.type == "cpu" and min(len(batches), torch.get_num_threads()) > 1
     with progress(label, sum(map(len, batches))) as bar, _two_workers() if paired else nullcontext(map) as each:
         for rows, output in itertools.chain.from_iterable(each(run, batches)):
             yield rows, output
             bar.advance(len(rows), int(lengths[rows].sum()))
+
+
+def _run(
+    function: Callable[[np.ndarray], Output], hardware: Hardware, rows: np.ndarray
+) -> list[tuple[np.ndarray, Output]]:
+    """One batch, or its halves if memory runs out."""
+    try:
+        with torch.no_grad(), hardware.autocast():
+            return [(rows, function(rows))]
+    except (RuntimeError, MemoryError) as error:
+        if len(rows) == 1 or not is_out_of_memory(error):
+            raise
+    return [part for half in np.array_split(rows, 2) for part in _run(function, hardware, half)]
 
 
 @contextmanager

@@ -100,13 +100,15 @@ class TransformerNetwork(Generator):
     def __init__(self, shape: Shape, dropout_rate: float = 0.0) -> None:
         super().__init__()
         self.shape, self.dropout_rate, self.right_to_left = shape, dropout_rate, shape.right_to_left
-        self.source_embedding = empty_table(shape.source_size, shape.width) if shape.source_size else None
+        loading = torch.get_default_device().type == "meta"  # where drawing weights would import torch's compiler
+        table = empty_table if loading else nn.Embedding
+        self.source_embedding = table(shape.source_size, shape.width) if shape.source_size else None
         self.output = nn.Linear(shape.width, shape.target_size)
         self.encoder: Any = nn.ModuleList(Layer(shape, reads_source=False) for _ in range(shape.encoder_layers))
         self.decoder: Any = nn.ModuleList(Layer(shape, reads_source=True) for _ in range(shape.decoder_layers))
         self.encoder_norm, self.decoder_norm = nn.LayerNorm(shape.width), nn.LayerNorm(shape.width)
         self.search_output: nn.Module | None = None  # set by `for_search`
-        if not self.output.weight.is_meta:  # in `load`, where drawing them would import torch's compiler
+        if not loading:
             self._initialise()
 
     def embedding(self, side: str) -> Tensor:
