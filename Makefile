@@ -8,7 +8,6 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet torch==2.13.0
 	$(BIN)/python -m pip install --quiet --editable ".[test,benchmark]"
 	touch $@
 
@@ -29,7 +28,6 @@ test-oldest: $(OLDEST)/installed
 
 $(OLDEST)/installed: pyproject.toml
 	$(PYTHON) -m venv $(OLDEST)
-	$(OLDEST)/bin/python -m pip install --quiet torch==2.13.0
 	$(OLDEST)/bin/python -m pip install --quiet ".[test]" "$$(grep -o 'transformers>=[0-9.]*' $< | head -1 | tr '>' =)"
 	echo "import locale, multiprocessing as m; locale.setlocale(locale.LC_CTYPE, 'C'); m.set_start_method('spawn', True)" \
 		> "$$($(OLDEST)/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/oldest.pth"

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 
 from nlplab import ranks
@@ -51,6 +52,11 @@ class Hardware:
     def __str__(self) -> str:
         name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else self.device.type
         return f"{name}{f' × {self.count}' if self.count > 1 else ''}, {self.precision}"
+
+
+def on_device(values: np.ndarray, device: torch.device) -> torch.Tensor:
+    """A plain copy would first wait for all the work that a GPU has been given."""
+    return torch.from_numpy(values).to(device, non_blocking=device.type == "cuda")
 
 
 def _tune_heap() -> None:

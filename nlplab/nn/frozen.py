@@ -12,6 +12,7 @@ from nlplab.hardware import Hardware
 from nlplab.nn.bert import Embeddings, Layer
 from nlplab.nn.int8 import FUSED, Int8Linear, Int8Product, Levels, folded
 from nlplab.nn.packed import Packing
+from nlplab.nn.replay import Replay
 
 ROUND_TO = 8  # tokens: oneDNN compiles a kernel for each shape, which takes longer than a short text does
 
@@ -65,27 +66,26 @@ class Stack(nn.Module):
         """In 8 bits, each norm moves from the end of its block to the start of the next, which then reads levels."""
         super().__init__()
         self.embeddings, self.hardware = embeddings, hardware
-        self.blocks = nn.ModuleList()
         self.norm_first: nn.Module = embeddings.LayerNorm
         self.norm_last: nn.Module = nn.Identity()
-        if not int8:
-            self.blocks.extend(frozen_form(layer, hardware) for layer in layers)
-            return
+        blocks: list[nn.Module] = [] if int8 else [frozen_form(layer, hardware) for layer in layers]
         norm = embeddings.LayerNorm
-        for layer in layers:
+        for layer in layers if int8 else ():
             expansion, activation = (layer.expand.weight, layer.expand.bias), layer.shape.activation
-            self.blocks.append(_Block(norm, layer.projection(), None, layer.mix, layer.shape.heads, hardware))
-            self.blocks.append(_Block(layer.attention_norm, expansion, activation, layer.contract, None, hardware))
+            blocks.append(_Block(norm, layer.projection(), None, layer.mix, layer.shape.heads, hardware))
+            blocks.append(_Block(layer.attention_norm, expansion, activation, layer.contract, None, hardware))
             norm = layer.output_norm
-        self.norm_first, self.norm_last = nn.Identity(), copy.deepcopy(norm).to(hardware.dtype)
+        if int8:
+            self.norm_first, self.norm_last = nn.Identity(), copy.deepcopy(norm).to(hardware.dtype)
+        self.blocks = Replay(blocks)
 
     def forward(self, tokens: Tokens) -> Tensor:
         packing, count = self.embeddings.pack(tokens), len(tokens.ids)
         x = self.norm_first(self.embeddings.summed(tokens, packing)).to(self.hardware.dtype)
         x = F.pad(x, (0, 0, 0, -count % ROUND_TO)) if x.is_cpu else x
-        for block in self.blocks:
-            x = (block.eval() if block.training else block)(x, packing)
-        return self.norm_last(x[:count])
+        if self.blocks.chain[0].training:  # in fp32 these are the encoder's own layers
+            self.blocks.chain.eval()
+        return self.norm_last(self.blocks(x, packing)[:count])
 
 
 class _Block(nn.Module):

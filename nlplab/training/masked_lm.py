@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from nlplab.data.tokens import Tokens
 from nlplab.errors import UserError
+from nlplab.hardware import on_device
 from nlplab.nn.encoder import Encoder
 from nlplab.pretrained import Pretrained
 from nlplab.reports.terminal import note
@@ -148,8 +149,8 @@ class MaskedLMLearner(TokenLearner):
     def row_losses(self, corpus: int, rows: np.ndarray) -> Tensor:
         corrupted, places, owners, truth = self.corpora[corpus].draw(rows)
         logits = self.network(corrupted, places)
-        losses = F.cross_entropy(logits, torch.from_numpy(truth).to(logits.device), reduction="none")
-        return losses.new_zeros(len(rows)).index_add(0, torch.from_numpy(owners).to(logits.device), losses)
+        losses = F.cross_entropy(logits, on_device(truth, logits.device), reduction="none")
+        return losses.new_zeros(len(rows)).index_add(0, on_device(owners, logits.device), losses)
 
     def row_counts(self, corpus: int, rows: np.ndarray) -> np.ndarray:
         return self.corpora[corpus].counts(rows)

@@ -76,6 +76,9 @@ class BiEncoder(nn.Module):
         """The logits (B,), and the questions' vectors (2, B, V)."""
         questions, places = each_once(tokens, pairs.T.ravel())
         states = read(questions) if read else self.tower.by_length(self.tower.states, questions)
-        sides = [part.index_select(0, places.to(part.device)) for part in self.tower.pooled(states, questions)]
+        sides = [
+            part.index_select(0, places.to(part.device, non_blocking=part.is_cuda))
+            for part in self.tower.pooled(states, questions)
+        ]
         with torch.autocast(states.device.type, enabled=False):
             return self.head(*sides), sides[2].unflatten(0, (2, -1))

@@ -15,6 +15,7 @@ from nlplab import ranks
 from nlplab.config.settings import Settings
 from nlplab.context import Context
 from nlplab.files import write_json
+from nlplab.hardware import on_device
 from nlplab.inference import map_rows
 from nlplab.reports.terminal import note
 from nlplab.stats.ranking import Ranking
@@ -67,7 +68,9 @@ class PairLearner(Learner):
         return self.cross_entropy(self.network(self.examples.tokens, self.examples.pairs[rows]), rows)
 
     def cross_entropy(self, logits: Tensor, rows: np.ndarray) -> Tensor:
-        labels, weights = (torch.from_numpy(array[rows]).to(logits) for array in (self.examples.labels, self.weights))
+        labels, weights = (
+            on_device(array[rows], logits.device).to(logits.dtype) for array in (self.examples.labels, self.weights)
+        )
         return F.binary_cross_entropy_with_logits(logits, labels, weights, reduction="sum")
 
     def dev_outputs(self, rows: np.ndarray) -> Tensor:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from nlplab.config.settings import Settings
 from nlplab.data.tokens import Tokens
+from nlplab.hardware import on_device
 from nlplab.training.learner import Learner
 
 from .bi_encoder import BiEncoder, Tower
@@ -35,7 +36,7 @@ class MetricLearner(Learner):
         with torch.autocast(self.device.type, enabled=False):
             if self.metric.loss == "triplet":
                 return triplet_loss(vectors[:, 0], vectors[:, 1], vectors[:, 2:], self.metric.margin).sum()
-            buckets = torch.from_numpy(self.buckets[rows]).to(self.device)
+            buckets = on_device(self.buckets[rows], self.device)
             return n_pair_loss(vectors[:, 0], vectors[:, 1], buckets, self.metric.scale).sum()
 
     def dev_outputs(self, rows: np.ndarray) -> Tensor:
@@ -66,7 +67,7 @@ class JointLearner(PairLearner):
         loss, duplicates = self.cross_entropy(logits, rows), np.flatnonzero(self.examples.labels[rows])
         if not self.n_pair.weight or len(duplicates) < 2:
             return loss
-        chosen, buckets = (torch.from_numpy(x).to(self.device) for x in (duplicates, self.buckets[rows[duplicates]]))
+        chosen, buckets = (on_device(x, self.device) for x in (duplicates, self.buckets[rows[duplicates]]))
         with torch.autocast(self.device.type, enabled=False):
             apart = n_pair_loss(vectors[0, chosen], vectors[1, chosen], buckets, self.n_pair.scale)
         return loss + self.n_pair.weight * apart.sum()

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from nlplab.data.tokens import Tokens
+from nlplab.hardware import on_device
 from nlplab.nn.pooling import masked_max, masked_mean
 from nlplab.nn.recurrent import lstm_states
 
@@ -42,7 +43,7 @@ class BiLstm(nn.Module):
         self.head = nn.Linear(4 * hidden, outputs)
 
     def forward(self, tokens: Tokens) -> Tensor:
-        ids, mask = (torch.from_numpy(array).to(self.head.weight.device) for array in tokens.padded(PADDING))
+        ids, mask = (on_device(array, self.head.weight.device) for array in tokens.padded(PADDING))
         return self.padded(ids, mask) if ids.shape[1] else self.padded(F.pad(ids, (0, 1)), F.pad(mask, (0, 1)))
 
     def padded(self, ids: Tensor, mask: Tensor) -> Tensor:

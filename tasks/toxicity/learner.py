@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from nlplab.config.settings import Settings
 from nlplab.data.tokens import Tokens
+from nlplab.hardware import on_device
 from nlplab.training.learner import Learner
 
 from .examples import Examples
@@ -51,7 +52,7 @@ class ToxicityLearner(Learner):
 
     def loss(self, rows: np.ndarray) -> Tensor:
         arrays = np.hstack([one.values[rows] for one in self.targets]), self.column_weights, self.row_weights[rows]
-        targets, column_weights, row_weights = (torch.from_numpy(array).to(self.device) for array in arrays)
+        targets, column_weights, row_weights = (on_device(array, self.device) for array in arrays)
         tokens = self.tokens.take(rows)
         if self.swapped is None or not self.task.pair_loss:
             return (row_losses(self.network(tokens), targets, column_weights) * row_weights).sum()

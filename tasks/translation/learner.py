@@ -12,6 +12,7 @@ from torch import Tensor
 from nlplab.config.settings import Settings
 from nlplab.context import Context
 from nlplab.errors import UserError
+from nlplab.hardware import on_device
 from nlplab.inference import map_rows
 from nlplab.reports.terminal import counted, note
 from nlplab.training.fit import fit
@@ -49,7 +50,7 @@ class TranslationLearner(Learner):
         """How much each pair counts."""
         weights = self.pairs.weights
         own = np.ones(len(rows), np.float32) if weights is None else weights[self.usable[rows]]
-        return torch.from_numpy(own).to(self.device)
+        return on_device(own, self.device)
 
     def weight(self, rows: np.ndarray) -> float:
         chosen, weights = self.usable[rows], self.pairs.weights

@@ -17,7 +17,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from nlplab.data.tokens import Tokens
-from nlplab.hardware import Hardware
+from nlplab.hardware import Hardware, on_device
 from nlplab.nn.vocabulary_loss import smoothed_cross_entropy
 
 
@@ -97,7 +97,7 @@ class Seq2Seq(nn.Module, ABC):
         """`states` gets the target in writing order."""
         target = reverse(target) if self.right_to_left else target
         rows = np.repeat(np.arange(len(target)), target.lengths)
-        labels, sentence = (torch.from_numpy(array.astype(np.int64)).to(self.device) for array in (target.ids, rows))
+        labels, sentence = (on_device(array.astype(np.int64), self.device) for array in (target.ids, rows))
         return Forced(states(target), labels, sentence, target.lengths, *self.output_layer())
 
 

@@ -13,6 +13,7 @@ from torch import Tensor
 from nlplab.config.settings import Settings
 from nlplab.data.tokens import Tokens
 from nlplab.errors import UserError
+from nlplab.hardware import on_device
 from nlplab.keys import digest
 
 from .seq2seq import Decoder, Generator
@@ -85,7 +86,7 @@ class StockNetwork(Generator):
 
     def _padded(self, tokens: Tokens) -> tuple[Tensor, Tensor]:
         ids, mask = tokens.padded(self.pad)
-        return torch.from_numpy(ids).to(self.device), torch.from_numpy(mask).to(self.device)
+        return on_device(ids, self.device), on_device(mask, self.device)
 
 
 class StockDecoder(Decoder):

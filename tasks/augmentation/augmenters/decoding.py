@@ -9,7 +9,7 @@ from torch import Tensor
 
 from nlplab.config.settings import Settings
 from nlplab.data.tokens import Tokens
-from nlplab.hardware import Hardware
+from nlplab.hardware import Hardware, on_device
 from nlplab.inference import map_rows
 from nlplab.pretrained import Pretrained
 
@@ -34,7 +34,7 @@ def sampling(settings: Settings) -> dict[str, Any]:
 def padded(rows: Sequence[Sequence[int]], fill: int, device: torch.device, left: bool = False) -> tuple[Tensor, Tensor]:
     """Ids and their mask, (rows, longest)."""
     arrays = Tokens.of([row[::-1] for row in rows] if left else rows).padded(fill)
-    ids, mask = (torch.from_numpy(array).to(device).long() for array in arrays)
+    ids, mask = (on_device(array, device).long() for array in arrays)
     return (ids.flip(1), mask.flip(1)) if left else (ids, mask)
 
 

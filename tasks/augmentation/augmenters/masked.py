@@ -17,6 +17,7 @@ from torch import Tensor
 from nlplab.config.settings import Settings
 from nlplab.context import Context
 from nlplab.data.tokens import Tokens
+from nlplab.hardware import on_device
 from nlplab.inference import logit_batch, map_rows
 from nlplab.training.masked_lm import MaskedLM, MaskedLMLearner, MaskedText, Masking, load_stock
 
@@ -158,7 +159,7 @@ class _Filler:
             part = tokens.take(batch)
             masks = [start + place for start, row in zip(part.starts, batch, strict=True) for place in places[row]]
             logits = self.network(part, np.array(masks, np.int64)).div_(self.settings.temperature)
-            numbers = torch.from_numpy(np.concatenate([uniform[row] for row in batch])).to(hardware.device)
+            numbers = on_device(np.concatenate([uniform[row] for row in batch]), hardware.device)
             ids = sample(logits.masked_fill_(banned, -torch.inf), numbers).cpu()
             return [one.T.tolist() for one in ids.split([len(places[row]) for row in batch])]
 

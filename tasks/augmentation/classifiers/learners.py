@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from nlplab.data.tokens import Tokens
+from nlplab.hardware import on_device
 from nlplab.nn.encoder import Encoder
 from nlplab.training.learner import Learner
 
@@ -31,7 +32,7 @@ class ClassLearner(Learner):
         self.lengths, self.dev_lengths = tokens[0].lengths, tokens[1].lengths if len(tokens) > 1 else None
 
     def loss(self, rows: np.ndarray) -> Tensor:
-        labels = torch.from_numpy(self.labels[0][rows]).to(self.device)
+        labels = on_device(self.labels[0][rows], self.device)
         return F.cross_entropy(self.network(self.tokens[0].take(rows)), labels, reduction="sum")
 
     def dev_outputs(self, rows: np.ndarray) -> Tensor:
@@ -62,6 +63,6 @@ class PairLearner(Learner):
         pairs = self.pairs[rows]  # (rows, 2)
         texts, places = np.unique(pairs, return_inverse=True)  # a text in several pairs is encoded once
         vectors = sentence_vectors(self.encoder, self.tokens.take(texts))
-        first, second = vectors[torch.from_numpy(places.reshape(pairs.shape)).to(self.device)].unbind(1)
+        first, second = vectors[on_device(places.reshape(pairs.shape), self.device)].unbind(1)
         same = vectors.new_tensor(self.labels[pairs[:, 0]] == self.labels[pairs[:, 1]])
         return ((first * second).sum(1) - same).square().sum()

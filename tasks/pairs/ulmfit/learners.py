@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from nlplab.config.settings import Settings
 from nlplab.data.tokens import Tokens
+from nlplab.hardware import on_device
 from nlplab.nn.vocabulary_loss import smoothed_cross_entropy
 from nlplab.training.learner import Learner
 
@@ -58,7 +59,7 @@ class LanguageModelLearner(Learner):
 
     def _run(self, windows: Windows, rows: np.ndarray) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The tokens to predict (T,), the raw and the dropped outputs (B, L, H), and the mask."""
-        ids, mask = (torch.from_numpy(array).to(self.device) for array in windows.padded(rows))
+        ids, mask = (on_device(array, self.device) for array in windows.padded(rows))
         raw = self.tower(ids[:, :-1]).float()
         return ids[:, 1:][mask], raw, self.tower.locked_dropout(raw, self.tower.rates.output), mask
 

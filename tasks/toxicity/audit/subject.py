@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from nlplab.data.tokenizer import Tokenizer
 from nlplab.data.tokens import Tokens
 from nlplab.errors import UserError, suggest
+from nlplab.hardware import on_device
 from nlplab.job import Job
 from nlplab.predictor import Predictor
 from nlplab.pretrained import Pretrained
@@ -38,7 +39,7 @@ class _ToxicLogit(nn.Module):
 
     def forward(self, tokens: Tokens) -> Tensor:
         padded = tokens.padded(self.stock.config.pad_token_id or 0)
-        ids, mask = (torch.from_numpy(array).to(self.stock.device) for array in padded)
+        ids, mask = (on_device(array, self.stock.device) for array in padded)
         logits = self.stock(input_ids=ids, attention_mask=mask.long()).logits.float()
         if not self.exclusive:
             return logits[:, self.columns].amax(1, keepdim=True)

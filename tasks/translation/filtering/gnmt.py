@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from nlplab.data.tokens import Tokens
+from nlplab.hardware import on_device
 from nlplab.nn.packed import attention
 from nlplab.nn.pooling import masked_mean
 from nlplab.nn.recurrent import lstm_states
@@ -64,5 +65,5 @@ class Gnmt(Seq2Seq):
         return self.dropout(x[real])
 
     def _embed(self, tokens: Tokens) -> tuple[Tensor, Tensor]:
-        ids, mask = (torch.from_numpy(array).to(self.device) for array in tokens.padded(0))
+        ids, mask = (on_device(array, self.device) for array in tokens.padded(0))
         return self.dropout(nn.functional.embedding(ids, self.output.weight) * self.output.in_features**0.5), mask

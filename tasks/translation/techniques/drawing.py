@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from nlplab.data.tokens import Tokens
+from nlplab.hardware import on_device
 
 from ..search import Search, generate
 from ..seq2seq import Generator
@@ -47,7 +48,7 @@ class Draws:
 
     @property
     def _index(self) -> Tensor:
-        return torch.from_numpy(self.owners).to(self.logs.device)
+        return on_device(self.owners, self.logs.device)
 
     def _totals(self, values: Tensor) -> Tensor:
         """(N,): the sum over each one's sentence."""
