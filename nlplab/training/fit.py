@@ -1,6 +1,7 @@
 """Train a `Learner` inside a stage."""
 
 import inspect
+import os
 import signal
 import threading
 from collections.abc import Sequence
@@ -26,6 +27,8 @@ from nlplab.training.learner import Learner
 from nlplab.training.selection import DevSelection
 from nlplab.training.steps import Steps, limited
 
+# Lightning sets this for the sake of forks. Without a GPU, each optimiser step would then look for NVIDIA's library.
+os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)
 # Lightning sees one long epoch, so the core carries these out itself.
 _OWN_KEYS = (
     *("max_epochs", "min_epochs", "max_steps", "max_time", "fast_dev_run", "accumulate_grad_batches"),

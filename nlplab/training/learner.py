@@ -42,6 +42,7 @@ class Learner(pl.LightningModule, ABC):
         self.total_steps = 0
         self.micro_batch_tokens = 0
         self._large_tables: list[nn.Embedding] = []
+        self._all_parameters: list[nn.Parameter] = []  # finding them takes long for a small model's step
 
     @abstractmethod
     def loss(self, rows: np.ndarray) -> Tensor:
@@ -81,6 +82,7 @@ class Learner(pl.LightningModule, ABC):
         return build_optimizer(self.parameter_groups(), self.settings, fused, for_muon)
 
     def on_train_start(self) -> None:
+        self._all_parameters = list(self.parameters())
         tables = (module for module in self.modules() if isinstance(module, nn.Embedding) and self.device.type == "cpu")
         self._large_tables = [table for table in tables if table.weight.numel() >= LARGE_TABLE]
         for table in self._large_tables:
@@ -149,7 +151,8 @@ class Learner(pl.LightningModule, ABC):
     def _clear_gradients(self) -> None:
         """On a CPU, a large embedding table keeps one gradient, to which each pass adds only the rows that it read."""
         kept = [(table.weight, table.weight.grad) for table in self._large_tables if table.weight.requires_grad]
-        self.zero_grad()
+        for parameter in self._all_parameters:
+            parameter.grad = None
         for weight, gradient in kept:
             weight.grad = torch.zeros_like(weight) if gradient is None else gradient.zero_()
 
