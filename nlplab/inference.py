@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +15,6 @@ from nlplab.data.sampler import sorted_batches
 from nlplab.hardware import Hardware, is_out_of_memory
 from nlplab.reports.progress import progress
 
-Output = TypeVar("Output")
 # On a CPU the activations of a larger batch cost page faults and fall out of the cache.
 BATCH_TOKENS = {"cpu": 2048, "mps": 8192, "cuda": 32768}
 
@@ -25,7 +24,7 @@ def logit_batch(hardware: Hardware) -> int:
     return BATCH_TOKENS[hardware.device.type] // 2
 
 
-def run_batches(
+def run_batches[Output](
     function: Callable[[np.ndarray], Output],
     lengths: np.ndarray,
     hardware: Hardware,
@@ -47,7 +46,7 @@ def run_batches(
             bar.advance(len(rows), int(lengths[rows].sum()))
 
 
-def _run(
+def _run[Output](
     function: Callable[[np.ndarray], Output], hardware: Hardware, rows: np.ndarray
 ) -> list[tuple[np.ndarray, Output]]:
     """One batch, or its halves if memory runs out."""

@@ -5,12 +5,11 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from nlplab.config.settings import Settings
 from nlplab.errors import Interrupted, UserError
 
-Result = TypeVar("Result")
 # Ranks wait while the first one runs a stage alone, which may take days.
 PATIENCE = timedelta(days=30)
 _size = _started = 1
@@ -67,7 +66,7 @@ def join_slurm(trainer: Settings) -> None:
     join_torchrun()
 
 
-def gather(value: Result) -> list[Result]:
+def gather[Result](value: Result) -> list[Result]:
     """Every rank's value, in rank order."""
     if _size == 1:
         return [value]
@@ -78,7 +77,7 @@ def gather(value: Result) -> list[Result]:
     return values
 
 
-def once(work: Callable[[], Result]) -> Result:
+def once[Result](work: Callable[[], Result]) -> Result:
     """Run `work` on the first rank, as if it were the only one. All ranks get its result or its error."""
     if _size == 1:
         return work()

@@ -1,7 +1,6 @@
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
 import tokenizers
 import transformers
@@ -19,7 +18,7 @@ EXACT = ["trainer.precision=32", "task.max_windows=1"]
 def onnx_scores(folder, texts):
     encoded = tokenizers.Tokenizer.from_file(f"{folder}/tokenizer.json").encode_batch(texts)
     inputs = {"input_ids": [row.ids for row in encoded], "attention_mask": [row.attention_mask for row in encoded]}
-    session = onnxruntime.InferenceSession(f"{folder}/model.onnx")
+    session = pytest.importorskip("onnxruntime").InferenceSession(f"{folder}/model.onnx")
     return session.run(["scores"], {name: np.array(values, np.int64) for name, values in inputs.items()})[0]
 
 
