@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from nlplab.stats.bootstrap import resample
 from nlplab.stats.scorer import Scorer
@@ -33,6 +32,8 @@ def holm(p_values: Sequence[float]) -> np.ndarray:
 
 def welch(difference: float, parts: Sequence[tuple[float, int]]) -> tuple[float, float, float]:
     """(low, high, p) of a difference whose variance is a sum of (variance, degrees of freedom) parts."""
+    from scipy.special import stdtr, stdtrit  # a sweep that tests nothing need not wait for it
+
     variance = sum(part for part, _ in parts)
     if variance < 1e-24:
         return difference, difference, float(abs(difference) < 1e-12)
