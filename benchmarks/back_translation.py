@@ -1,6 +1,6 @@
 """The memory that back-translation needs, on Linux: python -m benchmarks.back_translation RUN LINES
 
-RUN is a finished Transformer from Chinese. Outputs are cut to a few tokens, so that a million lines take minutes.
+RUN is a finished Transformer from Chinese. Outputs are cut to a few tokens, to save time.
 """
 
 import sys
