@@ -16,7 +16,6 @@ from nlplab.files import read_json, write_json
 from nlplab.nn.bert import Embeddings, Layer, Shape
 from nlplab.nn.frozen import frozen_form, in_precision
 from nlplab.nn.packed import Packing
-from nlplab.nn.replay import MAX_TOKENS, Replay
 from nlplab.nn.trunk import Trunk
 from nlplab.nn.weights import save_stock, save_weights
 from nlplab.pretrained import Pretrained
@@ -100,7 +99,6 @@ class FastEncoder(Encoder):
         self.config, self.shape, self.width, self.depth = config, shape, shape.width, shape.depth
         self.trunk: Trunk | None = None
         self._settled: dict[int, Layer] = {}  # what runs in place of the layers above the trunk
-        self._replays: dict[tuple[nn.Module, ...], Replay] = {}
         with torch.device("meta"):
             self.embeddings = Embeddings(shape)
             self.layers = nn.ModuleList(Layer(shape) for _ in range(shape.depth))
@@ -112,8 +110,7 @@ class FastEncoder(Encoder):
         return x.float(), packing
 
     def first(self, tokens: Tokens) -> Tensor:
-        launch_bound = self.embeddings.LayerNorm.weight.is_cuda and len(tokens.ids) <= MAX_TOKENS
-        if launch_bound or (self.trunk and self.trunk.depth == self.depth):
+        if self.trunk and self.trunk.depth == self.depth:
             return super().first(tokens)
         return self._layer(self.depth - 1).first_only(*self._up_to(self.depth - 1, tokens)).float()
 
@@ -143,10 +140,9 @@ class FastEncoder(Encoder):
         packing = self.embeddings.pack(tokens)
         x = self.trunk(tokens) if self.trunk else self.embeddings(tokens, packing)
         x = x if self._settled else x.float()
-        layers = tuple(map(self._layer, range(self.trunk.depth if self.trunk else 0, depth)))
-        if layers not in self._replays:
-            self._replays[layers] = Replay(layers)
-        return self._replays[layers](x, packing), packing
+        for index in range(self.trunk.depth if self.trunk else 0, depth):
+            x = self._layer(index)(x, packing)
+        return x, packing
 
     def _layer(self, index: int) -> Any:
         return self._settled.get(index, self.layers[index])

@@ -12,7 +12,6 @@ from nlplab.hardware import Hardware
 from nlplab.nn.bert import Embeddings, Layer
 from nlplab.nn.int8 import FUSED, Int8Linear, Int8Product, Levels, folded
 from nlplab.nn.packed import Packing
-from nlplab.nn.replay import Replay
 
 ROUND_TO = 8  # tokens: oneDNN compiles a kernel for each shape, which takes longer than a short text does
 
@@ -66,26 +65,27 @@ class Stack(nn.Module):
         """In 8 bits, each norm moves from the end of its block to the start of the next, which then reads levels."""
         super().__init__()
         self.embeddings, self.hardware = embeddings, hardware
+        self.blocks = nn.ModuleList()
         self.norm_first: nn.Module = embeddings.LayerNorm
         self.norm_last: nn.Module = nn.Identity()
-        blocks: list[nn.Module] = [] if int8 else [frozen_form(layer, hardware) for layer in layers]
+        if not int8:
+            self.blocks.extend(frozen_form(layer, hardware) for layer in layers)
+            return
         norm = embeddings.LayerNorm
-        for layer in layers if int8 else ():
+        for layer in layers:
             expansion, activation = (layer.expand.weight, layer.expand.bias), layer.shape.activation
-            blocks.append(_Block(norm, layer.projection(), None, layer.mix, layer.shape.heads, hardware))
-            blocks.append(_Block(layer.attention_norm, expansion, activation, layer.contract, None, hardware))
+            self.blocks.append(_Block(norm, layer.projection(), None, layer.mix, layer.shape.heads, hardware))
+            self.blocks.append(_Block(layer.attention_norm, expansion, activation, layer.contract, None, hardware))
             norm = layer.output_norm
-        if int8:
-            self.norm_first, self.norm_last = nn.Identity(), copy.deepcopy(norm).to(hardware.dtype)
-        self.blocks = Replay(blocks)
+        self.norm_first, self.norm_last = nn.Identity(), copy.deepcopy(norm).to(hardware.dtype)
 
     def forward(self, tokens: Tokens) -> Tensor:
         packing, count = self.embeddings.pack(tokens), len(tokens.ids)
         x = self.norm_first(self.embeddings.summed(tokens, packing)).to(self.hardware.dtype)
         x = F.pad(x, (0, 0, 0, -count % ROUND_TO)) if x.is_cpu else x
-        if self.blocks.chain[0].training:  # in fp32 these are the encoder's own layers
-            self.blocks.chain.eval()
-        return self.norm_last(self.blocks(x, packing)[:count])
+        for block in self.blocks:
+            x = (block.eval() if block.training else block)(x, packing)
+        return self.norm_last(x[:count])
 
 
 class _Block(nn.Module):

@@ -3,9 +3,6 @@
 Shapes: T real tokens, B rows, L the longest row, H width, A heads, D = H / A.
 """
 
-from __future__ import annotations
-
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -19,35 +16,6 @@ from nlplab.nn.dropout import dropout
 # With more runs of equal length than this, one padded call beats a call per run in the backward pass.
 MAX_RUNS_IN_TRAINING = 6
 REGISTER_BYTES = 64
-
-
-def has_flash(dtype: torch.dtype, head_width: int) -> bool:
-    """On CUDA. GPUs too old for flash attention have no bf16 either."""
-    fits = dtype == torch.bfloat16 and head_width % 8 == 0 and head_width <= 128
-    return fits and torch.backends.cuda.is_flash_attention_available() and torch.cuda.get_device_capability()[0] >= 8
-
-
-@dataclass(frozen=True)
-class Ragged:
-    """Rows as CUDA's flash attention reads them, without padding."""
-
-    bounds: Tensor  # (B + 1,) int32
-    longest: int
-
-    def attend(
-        self,
-        query: Tensor,
-        key: Tensor,
-        value: Tensor,
-        heads: int,
-        rate: float,
-        keys: Ragged | None = None,
-        causal: bool = False,
-    ) -> Tensor:
-        keys, parts = keys or self, (x.unflatten(1, (heads, -1)) for x in (query, key, value))
-        sizes = self.bounds, keys.bounds, self.longest, keys.longest
-        # torch.nn.attention.varlen wraps this, but without dropout.
-        return torch.ops.aten._flash_attention_forward(*parts, *sizes, rate, causal, False)[0].flatten(1)
 
 
 class Packing:
@@ -74,10 +42,6 @@ class Packing:
         return self.tensor(np.arange(self.longest) < self.lengths[:, None])
 
     @cached_property
-    def _ragged(self) -> Ragged:
-        return Ragged(self.tensor(np.cumsum(np.append(0, self.lengths), dtype=np.int32)), self.longest)
-
-    @cached_property
     def _slots(self) -> Tensor:
         return self.tensor(np.flatnonzero(np.arange(self.longest) < self.lengths[:, None]))
 
@@ -92,27 +56,13 @@ class Packing:
         flat = padded.flatten(0, 1)
         return flat.index_select(0, self._slots) if len(self.runs) > 1 else flat
 
-    def attend_to(
-        self,
-        keys: Packing,
-        query: Tensor,
-        key: Tensor,
-        value: Tensor,
-        heads: int,
-        rate: float = 0.0,
-        causal: bool = False,
-    ) -> Tensor:
-        """Attention of each row to the same row of `keys`, in one call."""
-        if query.is_cuda and self.bias is None and has_flash(query.dtype, query.shape[1] // heads):
-            return self._ragged.attend(query, key, value, heads, rate, keys._ragged, causal)
-        mask = None if causal else keys.mask[:, None, None]  # padding comes last, so causality hides it
-        mask = mask if self.bias is None or mask is None else self.bias.masked_fill(~mask, -torch.inf)
-        return self.unpad(attention(self.pad(query), keys.pad(key), keys.pad(value), heads, mask, rate, causal))
-
     def attend(self, query: Tensor, key: Tensor, value: Tensor, heads: int, rate: float) -> Tensor:
         """Self-attention within each row. All tensors are (T, H). On a CPU they may end in filler, which stays."""
-        if not query.is_cpu or (len(self.runs) > MAX_RUNS_IN_TRAINING and query.requires_grad):
-            return self.attend_to(self, query, key, value, heads, rate)
+        few_runs = len(self.runs) <= MAX_RUNS_IN_TRAINING or not query.requires_grad
+        if len(self.runs) > 1 and not (self.device.type == "cpu" and few_runs):
+            mask = self.mask[:, None, None, :]
+            mask = mask if self.bias is None else self.bias.masked_fill(~mask, -torch.inf)
+            return self.unpad(attention(self.pad(query), self.pad(key), self.pad(value), heads, mask, rate))
         # Rows of one length need neither padding nor a mask, so a row's result cannot depend on its neighbours.
         sizes = [rows * length for rows, length in self.runs]
         filler = [len(query) - sum(sizes)] if len(query) > sum(sizes) else []

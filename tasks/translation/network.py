@@ -21,7 +21,7 @@ from nlplab.files import read_json, write_json
 from nlplab.hardware import Hardware
 from nlplab.nn.dropout import dropout
 from nlplab.nn.frozen import PrepackedLinear, can_prepack
-from nlplab.nn.packed import Packing
+from nlplab.nn.packed import Packing, attention
 from nlplab.nn.weights import empty_table, save_weights
 
 from . import eight_bit
@@ -58,8 +58,9 @@ class SelfAttention(nn.Module):
         self.query_key_value, self.mix = nn.Linear(width, 3 * width), nn.Linear(width, width)
 
     def forward(self, x: Tensor, packing: Packing, causal: bool) -> Tensor:
-        query, key, value = self.query_key_value(self.norm(x)).chunk(3, dim=1)
-        return self.mix(packing.attend_to(packing, query, key, value, self.heads, causal=causal))
+        query, key, value = packing.pad(self.query_key_value(self.norm(x))).chunk(3, dim=2)
+        mask = None if causal else packing.mask[:, None, None]  # padding comes last, so causality hides it
+        return self.mix(packing.unpad(attention(query, key, value, self.heads, mask, 0.0, causal)))
 
 
 class CrossAttention(nn.Module):
@@ -70,8 +71,9 @@ class CrossAttention(nn.Module):
         self.mix = nn.Linear(width, width)
 
     def forward(self, x: Tensor, packing: Packing, memory: Tensor, source: Packing) -> Tensor:
-        key, value = self.key_value(memory).chunk(2, dim=1)
-        return self.mix(packing.attend_to(source, self.query(self.norm(x)), key, value, self.heads))
+        query = packing.pad(self.query(self.norm(x)))
+        key, value = source.pad(self.key_value(memory)).chunk(2, dim=2)
+        return self.mix(packing.unpad(attention(query, key, value, self.heads, source.mask[:, None, None], 0.0)))
 
 
 class FeedForward(nn.Module):
