@@ -42,7 +42,7 @@ def join_torchrun() -> None:
 
     nccl = torch.cuda.is_available() and dist.is_nccl_available()
     dist.init_process_group("cpu:gloo,cuda:nccl" if nccl else "gloo", timeout=PATIENCE)
-    atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
+    atexit.register(lambda: dist.destroy_process_group() if dist.is_initialized() else None)
     _size = _started = dist.get_world_size()
 
 

@@ -20,7 +20,9 @@ def tfidf(test: list[str], steps: int) -> Classify:
     def classify(train: pd.DataFrame) -> np.ndarray:
         words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
         return (
-            LogisticRegression(C=100).fit(words.fit_transform(train.text), train.label).predict(words.transform(test))
+            LogisticRegression(alpha=0.01)
+            .fit(words.fit_transform(train.text), train.label)
+            .predict(words.transform(test))
         )
 
     return classify
@@ -34,7 +36,9 @@ def mpnet(test: list[str], steps: int) -> Classify:
     encoder = SentenceTransformer("sentence-transformers/all-mpnet-base-v2")
     encoder.to(DTYPES[best_precision(encoder.device)])
     vectors = encoder.encode(test)
-    return lambda train: LogisticRegression(C=100).fit(encoder.encode(list(train.text)), train.label).predict(vectors)
+    return lambda train: (
+        LogisticRegression(alpha=0.01).fit(encoder.encode(list(train.text)), train.label).predict(vectors)
+    )
 
 
 def bert(test: list[str], steps: int) -> Classify:

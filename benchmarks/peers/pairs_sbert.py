@@ -62,7 +62,7 @@ def train(model: Any, folder: Path, output: Path) -> dict[str, float]:
 
     rows, dev, test = (_read(folder / f"{name}.csv") for name in ("train", "dev", "test"))
     facts = _fit(model, losses.OnlineContrastiveLoss(model), rows[QUESTIONS].assign(label=rows.is_duplicate * 1.0), 64)
-    platt = LogisticRegression(C=1e4).fit(_cosines(model, dev)[:, None], dev.is_duplicate)
+    platt = LogisticRegression(alpha=1e-4).fit(_cosines(model, dev)[:, None], dev.is_duplicate)
     predictions = {"id": test.id, "is_duplicate": platt.predict_proba(_cosines(model, test)[:, None])[:, 1]}
     pd.DataFrame(predictions).to_csv(output, index=False)
     return facts
@@ -79,7 +79,7 @@ def setfit(model: Any, folder: Path) -> dict[str, float]:
         for same in (True, False)
     ]
     facts = _fit(model, losses.CosineSimilarityLoss(model), pd.DataFrame(drawn, columns=["a", "b", "label"]), 16, 5e-5)
-    head = LogisticRegression(C=30).fit(_vectors(model, rows.text.tolist()), rows.label)
+    head = LogisticRegression(alpha=1 / 30).fit(_vectors(model, rows.text.tolist()), rows.label)
     return facts | {"accuracy": head.score(_vectors(model, test.text.tolist()), test.label)}
 
 

@@ -16,7 +16,7 @@ class Axis:
     end: float
 
     @classmethod
-    def over(cls, values: Iterable[float], start: float, end: float) -> "Axis":
+    def over(cls, values: Iterable[float], start: float, end: float) -> Axis:
         """About five round ticks that span `values`."""
         finite = [value for value in values if math.isfinite(value)] or [0.0]
         low, high = min(finite), max(finite)

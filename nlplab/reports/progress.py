@@ -9,7 +9,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from nlplab.reports import terminal
 
 SECONDS_BETWEEN_LOG_LINES = 30
-_open_parts: list[tuple["Bar", float]] = []  # each with where its bar will stand when it ends
+_open_parts: list[tuple[Bar, float]] = []  # each with where its bar will stand when it ends
 
 
 class Bar:

@@ -24,7 +24,7 @@ class Ranking:
     def positives_below(self) -> np.ndarray:
         return np.searchsorted(self.positive_scores, self.positive_scores)
 
-    def weigh(self, weights: np.ndarray) -> "Weighted":
+    def weigh(self, weights: np.ndarray) -> Weighted:
         return Weighted(self, weights)
 
 

@@ -30,7 +30,7 @@ class Blend:
             scores = np.array([_rank(row, known) for row, known in zip(scores, self.quantiles, strict=True)])
         # Summed member by member, so that equal rows get equal scores wherever they lie.
         total = sum(weight * row**self.power for weight, row in zip(self.weights, scores, strict=True))
-        return np.minimum(total, 1) ** (1 / self.power)
+        return np.asarray(np.minimum(total, 1) ** (1 / self.power))
 
     def weighted(self, shares: np.ndarray) -> Blend:
         return replace(self, weights=(shares / shares.sum()).tolist())

@@ -59,7 +59,8 @@ class ToxicityLearner(Learner):
         paired = np.flatnonzero(self.twins[rows] >= 0)
         both = self.network(Tokens.join([tokens, self.swapped.take(self.twins[rows[paired]])]))
         logits, swapped = both[: len(rows)], both[len(rows) :]
-        gaps = pairing_losses(logits[paired][:, self.scored], swapped[:, self.scored]) * row_weights[paired]
+        places = on_device(paired, self.device)
+        gaps = pairing_losses(logits[places][:, self.scored], swapped[:, self.scored]) * row_weights[places]
         return (row_losses(logits, targets, column_weights) * row_weights).sum() + self.task.pair_loss * gaps.sum()
 
     def weight(self, rows: np.ndarray) -> float:

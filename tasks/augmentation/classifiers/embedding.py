@@ -63,7 +63,7 @@ def with_regression(encoder: Encoder, vectors: np.ndarray, train: pa.Table, c: f
     mean, spread = vectors.mean(0), vectors.std(0)
     # To about unit length, whatever the width. The floor matters with a handful of rows, where a spread may be near 0.
     scale = np.maximum(spread, spread.mean() / 4 + 1e-6) * len(mean) ** 0.5
-    fitted = LogisticRegression(C=c, max_iter=MAX_ITERATIONS)
+    fitted = LogisticRegression(alpha=1 / c, max_iter=MAX_ITERATIONS)
     fitted.fit((vectors - mean) / scale, class_ids(train, network.classes))
     weight = fitted.coef_ / scale
     bias = fitted.intercept_ - weight @ mean

@@ -52,7 +52,7 @@ def tune(
     weights, total, background = np.zeros(len(scales)), np.zeros(len(scales)), np.array(BACKGROUND)
     random, averages = np.random.default_rng(seed), []
     for epoch in range(1, epochs + 1):
-        for sentence in random.permutation(len(standard)):
+        for sentence in random.permutation(len(standard)).tolist():
             weights, hope = update(weights, standard[sentence], gains(background, statistics[sentence]), cap)
             background = decay * background + statistics[sentence][hope]
             total += weights

@@ -71,7 +71,7 @@ def test_the_head_is_logistic_regression_on_standardised_vectors(classes, tiny):
     encoder = Encoder.from_pretrained(Pretrained.find(str(tiny.bert)))
     head = with_regression(encoder, vectors, pa.table({"label": labels.astype(str).tolist()}), c=3).head
     standard = (vectors - vectors.mean(0)) / vectors.std(0) / 32**0.5
-    expected = LogisticRegression(C=3).fit(standard, labels).predict_proba(standard)
+    expected = LogisticRegression(alpha=1 / 3).fit(standard, labels).predict_proba(standard)
     assert head(torch.tensor(vectors).float()).softmax(1).detach().numpy() == pytest.approx(expected, abs=1e-4)
 
 

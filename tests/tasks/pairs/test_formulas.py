@@ -99,7 +99,7 @@ def test_platt_scaling():
     random = np.random.default_rng(0)
     logits = 4 * random.normal(size=5000)
     labels, weights = random.random(5000) < expit(0.5 * logits - 1), random.random(5000)
-    other = LogisticRegression(C=1e6).fit(logits[:, None], labels, weights)
+    other = LogisticRegression(alpha=1e-6).fit(logits[:, None], labels, weights)
     assert fit_platt(logits, labels, weights) == pytest.approx((other.coef_[0, 0], other.intercept_[0]), abs=0.01)
     assert fit_platt(np.array([-1.0, 1]), np.array([False, True]), np.ones(2)) == pytest.approx(
         (math.log(2), 0), abs=1e-3
