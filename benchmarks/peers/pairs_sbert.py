@@ -116,7 +116,8 @@ def dedupe(model: Any, file: Path, output: Path) -> dict[str, float]:
 def main(job: str, name: str, *paths: str) -> None:
     learning, using = (train, setfit, triplets), (encode, cosines, dedupe)
     work: Any = next(one for one in (*learning, *using) if one.__name__ == job)
-    model = st.SentenceTransformer(name, model_kwargs={"attn_implementation": ATTENTION})
+    attention = ATTENTION if ATTENTION == "eager" else None  # the model's own choice: MPNet has no fused kernel
+    model = st.SentenceTransformer(name, model_kwargs={"attn_implementation": attention})
     print(json.dumps(work(model.to(DTYPE) if work in using else model, *map(Path, paths))))
 
 
