@@ -5,10 +5,12 @@ import sys
 
 from nlplab.cli import main
 
+status: int | None = None  # unset if an error escapes
 
-def _leave(statuses: list[int]) -> None:
+
+def _leave() -> None:
     """The last exit handler to run. What Python would do next, taking the libraries apart, can take a second."""
-    for status in statuses:
+    if status is not None:
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(status)
@@ -16,6 +18,6 @@ def _leave(statuses: list[int]) -> None:
 
 if __name__ == "__main__":
     gc.set_threshold(*gc.get_threshold()[:2], 1000)  # a full collection walks all of the libraries' objects
-    atexit.register(_leave, finished := list[int]())
-    finished.append(main(sys.argv[1:]))
-    sys.exit(finished[0])
+    atexit.register(_leave)
+    status = main(sys.argv[1:])
+    sys.exit(status)

@@ -45,19 +45,15 @@ class Muon(torch.optim.AdamW):
             if weight.grad is not None:
                 by_shape[weight.shape].append(weight)
         for (rows, columns), weights in by_shape.items():
-            directions = torch.stack(self._nesterov(weights))
+            directions = torch.stack([self._nesterov(weight) for weight in weights])
             updates = orthogonalise(directions) if rows <= columns else orthogonalise(directions.mT).mT
-            step = group["lr"] * ADAM_RMS * max(rows, columns) ** 0.5
-            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
-            torch._foreach_sub_(weights, updates.to(directions.dtype).contiguous().unbind(), alpha=step)
-            for weight in weights:
+            for weight, update in zip(weights, updates, strict=True):
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                weight.sub_(update, alpha=group["lr"] * ADAM_RMS * max(rows, columns) ** 0.5)
                 weight.grad = None  # so that AdamW passes it by
 
-    def _nesterov(self, weights: list[Any]) -> list[Tensor]:
-        for weight in weights:
-            if not self.state[weight]:  # AdamW expects a step count in every state that it loads
-                self.state[weight].update(momentum=torch.zeros_like(weight), step=torch.zeros(()))
-        gradients, momenta = [weight.grad for weight in weights], [self.state[weight]["momentum"] for weight in weights]
-        torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
-        torch._foreach_lerp_(gradients, momenta, MOMENTUM)
-        return gradients
+    def _nesterov(self, weight: Any) -> Tensor:
+        state = self.state[weight]
+        if not state:  # AdamW expects a step count in every state that it loads
+            state.update(momentum=torch.zeros_like(weight), step=torch.zeros(()))
+        return weight.grad.lerp_(state["momentum"].lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from nlplab.data.sampler import sorted_batches
 from nlplab.data.tokens import Tokens
+from nlplab.hardware import on_device
 from nlplab.inference import BATCH_TOKENS
 from nlplab.nn.packed import Packing
 
@@ -44,7 +45,7 @@ class Tower(nn.Module, ABC):
         """(B, n) rows of `tokens` to (B, n, V), with each distinct one encoded once."""
         distinct, places = each_once(tokens, questions.ravel())
         vectors = self.by_length(self.vectors, distinct).float()
-        return vectors.index_select(0, places.to(vectors.device)).unflatten(0, questions.shape)
+        return vectors.index_select(0, on_device(places, vectors.device)).unflatten(0, questions.shape)
 
     def cosines(self, examples: Examples, rows: np.ndarray) -> Tensor:
         vectors = self.vectors_of(examples.tokens, examples.pairs[rows])
@@ -56,11 +57,11 @@ class Tower(nn.Module, ABC):
         return torch.cat([read(tokens.take(rows)) for rows in sorted_batches(tokens.lengths, budget)])
 
 
-def each_once(tokens: Tokens, questions: np.ndarray) -> tuple[Tokens, Tensor]:
+def each_once(tokens: Tokens, questions: np.ndarray) -> tuple[Tokens, np.ndarray]:
     """The distinct ones of these rows, longest first, and where each of `questions` is among them."""
     distinct, places = np.unique(questions, return_inverse=True)
     order = np.argsort(-tokens.lengths[distinct], kind="stable")
-    return tokens.take(distinct[order]), torch.from_numpy(np.argsort(order)[places])
+    return tokens.take(distinct[order]), np.argsort(order)[places]
 
 
 class BiEncoder(nn.Module):
@@ -76,9 +77,7 @@ class BiEncoder(nn.Module):
         """The logits (B,), and the questions' vectors (2, B, V)."""
         questions, places = each_once(tokens, pairs.T.ravel())
         states = read(questions) if read else self.tower.by_length(self.tower.states, questions)
-        sides = [
-            part.index_select(0, places.to(part.device, non_blocking=part.is_cuda))
-            for part in self.tower.pooled(states, questions)
-        ]
+        index = on_device(places, states.device)
+        sides = [part.index_select(0, index) for part in self.tower.pooled(states, questions)]
         with torch.autocast(states.device.type, enabled=False):
             return self.head(*sides), sides[2].unflatten(0, (2, -1))

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,11 @@ EXACT = ["trainer.precision=32", "task.max_windows=1"]
 def onnx_scores(folder, texts):
     encoded = tokenizers.Tokenizer.from_file(f"{folder}/tokenizer.json").encode_batch(texts)
     inputs = {"input_ids": [row.ids for row in encoded], "attention_mask": [row.attention_mask for row in encoded]}
-    session = pytest.importorskip("onnxruntime").InferenceSession(f"{folder}/model.onnx")
+    if sys.version_info >= (3, 15):  # it has no build there yet; elsewhere its absence is a failure
+        pytest.importorskip("onnxruntime")
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(f"{folder}/model.onnx")
     return session.run(["scores"], {name: np.array(values, np.int64) for name, values in inputs.items()})[0]
 
 
