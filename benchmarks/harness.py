@@ -18,6 +18,8 @@ import psutil
 from nlplab.reports import terminal
 from nlplab.runs import Run
 
+OUTPUT, VECTORS = ".csv", ".npy"
+
 
 class EnoughStepsError(Exception):
     """Ends a training once its first steps are timed."""
@@ -85,9 +87,23 @@ class Bench:
             return run_python("-m", "benchmarks.api", "predict", run, file, output, *overrides), output
         return self.nlplab("mode=predict", f"run={run}", f"input={file}", f"output={output}", *overrides), output
 
-    def with_compiling(self, name: str) -> list[tuple[str, list[str]]]:
-        """A peer's names, each with its flags."""
-        return [(name, []), *[(f"{name}, compiled", ["--compile"])] * self.compiling]
+    def flop(self, *overrides: str, part: str = "prediction") -> float:
+        """Runs a command, from its own cold cache, only to count the arithmetic of its `training` or `prediction`."""
+        command = shlex.join([*overrides, f"cache.dir={self.scratch / 'counting'}"])
+        return run_python("-m", "benchmarks.arithmetic", "run", command).facts()[part]
+
+    def flop_to_predict(self, run: Path, file: Path, *overrides: str) -> float:
+        return self.flop("mode=predict", f"run={run}", f"input={file}", f"output={self.scratch / 'n.csv'}", *overrides)
+
+    def peers(self, name: str, script: str, *arguments: object) -> dict[str, tuple[Finished, Path]]:
+        """A peer's process and output, and the same under torch.compile. `OUTPUT` or `VECTORS` stands for the file."""
+        found = {}
+        for label, flags in [(name, []), *[(f"{name}, compiled", ["--compile"])] * self.compiling]:
+            stem = self.scratch / re.sub(r"\W+", "-", label)
+            file = stem.with_suffix(VECTORS if VECTORS in arguments else OUTPUT)
+            given = (file if one in (OUTPUT, VECTORS) else one for one in arguments)
+            found[label] = run_peer(script, *given, *flags), file
+        return found
 
 
 def run_python(*arguments: object, python: str = sys.executable) -> Finished:
@@ -108,6 +124,10 @@ def run_python(*arguments: object, python: str = sys.executable) -> Finished:
 
 def run_peer(script: str, *arguments: object, python: str = sys.executable) -> Finished:
     return run_python(Path(__file__).with_name("peers") / script, *arguments, python=python)
+
+
+def first_facts(peers: dict[str, tuple[Finished, Path]]) -> dict[str, Any]:
+    return next(iter(peers.values()))[0].facts()
 
 
 def scores(run: Run, *names: str) -> str:

@@ -13,6 +13,7 @@ RECIPES = {
     "lstm": ["task=toxicity", "model=lstm", _HATEXPLAIN],
     "bi-encoder": [*_QUORA, MINILM],
     "cross-encoder": [*_QUORA, MINILM, "model=cross_encoder"],
+    "ulmfit": [*_QUORA, "model=ulmfit", "model.finetune.epochs=1"],
     "classifier": ["task=augmentation", "model=embedding", "data.train={}/classification/sst2/dev.tsv"],
     "translation": ["task=translation", _TATOEBA],
     # The paper's Base size with all but random weights, which therefore writes until it is stopped.

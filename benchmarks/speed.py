@@ -58,6 +58,7 @@ PATHS = {
     "predict-one-text": Timed(prediction.one_text, inputs.comments, 200, 200, grows=False),
     "predict-cross-encoder": Timed(prediction.cross_encoder, inputs.pairs, 6000, 3000),
     "predict-bi-encoder": Timed(prediction.bi_encoder, inputs.pairs, 6000, 3000),
+    "predict-ulmfit": Timed(prediction.ulmfit, inputs.pairs, 2000, 1000),
     "predict-embedding": Timed(prediction.embedding, inputs.pairs, 6000, 3000),
     "predict-classifier": Timed(prediction.classifier, inputs.sentiments, 2000, 500),
     "translate": Timed(prediction.translation, inputs.translations, 6000, 500),

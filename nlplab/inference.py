@@ -11,12 +11,9 @@ import numpy as np
 import torch
 
 from nlplab import ranks
-from nlplab.data.sampler import sorted_batches
+from nlplab.data.sampler import BATCH_TOKENS, sorted_batches
 from nlplab.hardware import Hardware, is_out_of_memory
 from nlplab.reports.progress import progress
-
-# On a CPU the activations of a larger batch cost page faults and fall out of the cache.
-BATCH_TOKENS = {"cpu": 2048, "mps": 8192, "cuda": 32768}
 
 
 def logit_batch(hardware: Hardware) -> int:

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import Bench, Row, Side, run_peer, run_python, scores
+from benchmarks.harness import OUTPUT, Bench, Row, Side, run_peer, run_python, scores
 from benchmarks.inputs import read_csv
 from benchmarks.models import Models
+from benchmarks.paths.training import SBERT
 from nlplab.data.streams import read_lines
 
 
@@ -24,13 +25,20 @@ def filtering(bench: Bench, data: Path, models: Models) -> Row:
 
 def augmenting(bench: Bench, data: Path, models: Models) -> Row:
     """Both use the pretrained BERT as it is, and replace one word in seven."""
-    file, outputs = data / "test.csv", (bench.scratch / "ours.csv", bench.scratch / "peer.csv")
+    file, output = data / "test.csv", bench.scratch / "ours.csv"
     untuned = "augmenter=bert_prepend", "augmenter.conditioned=false", "augmenter.fit.max_epochs=0"
-    done = bench.nlplab("task=augmentation", "mode=augment", *untuned, f"data.train={file}", f"output={outputs[0]}")
-    peer = run_peer("augmentation_nlpaug.py", file, outputs[1])
-    before, *after = (read_csv(one).text.str.lower().str.replace(" ", "") for one in (file, *outputs))
-    ours, theirs = (f"{texts.isin(before).mean():.1%} copies" for texts in after)
-    return Row("masked LM", done.side("nlplab", ours), [peer.side("nlpaug", theirs)])
+    settings = "task=augmentation", "mode=augment", *untuned, f"data.train={file}"
+    sides = {"nlplab": (bench.nlplab(*settings, f"output={output}"), output)}
+    sides |= bench.peers("nlpaug", "augmentation_nlpaug.py", file, OUTPUT)
+
+    def texts(file: Path) -> pd.Series:
+        return read_csv(file).text.str.lower().str.replace(" ", "")
+
+    ours, *peers = (
+        done.side(name, f"{texts(written).isin(texts(file)).mean():.1%} copies")
+        for name, (done, written) in sides.items()
+    )
+    return Row("masked LM", ours, peers, bench.flop(*settings, f"output={bench.scratch / 'counted.csv'}"))
 
 
 def dedupe(bench: Bench, data: Path, models: Models) -> Row:
@@ -39,7 +47,11 @@ def dedupe(bench: Bench, data: Path, models: Models) -> Row:
     texts = pd.Index(pd.unique(pairs[["question1", "question2"]].to_numpy().ravel()))
     texts.to_frame(name="text").to_csv(file, index=False)
     grouped, mined = bench.scratch / "groups.csv", bench.scratch / "mined.csv"
-    done = bench.nlplab("mode=dedupe", f"model.name={model}", f"input={file}", f"output={grouped}")
+    settings = "mode=dedupe", f"model.name={model}", f"input={file}"
+    done, flop = (
+        bench.nlplab(*settings, f"output={grouped}"),
+        bench.flop(*settings, f"output={bench.scratch / 'n.csv'}"),
+    )
     peer = run_peer("pairs_sbert.py", "dedupe", model, file, mined)
 
     first, second = np.sort([texts.get_indexer(pairs[f"question{n}"]) for n in (1, 2)], axis=0)
@@ -52,9 +64,7 @@ def dedupe(bench: Bench, data: Path, models: Models) -> Row:
     ours, theirs = (
         f"precision {labels[x].mean():.3f}, recall {labels[x].sum() / labels.sum():.3f}" for x in (together, flagged)
     )
-    return Row(
-        "dedupe", done.side("nlplab", ours, done.seconds), [peer.side("sentence-transformers", theirs, peer.seconds)]
-    )
+    return Row("dedupe", done.side("nlplab", ours, done.seconds), [peer.side(SBERT, theirs, peer.seconds)], flop)
 
 
 def score_translations(bench: Bench, data: Path, models: Models) -> Row:

@@ -1,6 +1,6 @@
 """Predicting a folder's test file with a trained run, beside other libraries on the same weights."""
 
-import itertools
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,12 +8,13 @@ import numpy as np
 import sacrebleu
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.harness import Bench, Finished, Row, Side, run_peer, run_python
+from benchmarks.harness import OUTPUT, VECTORS, Bench, Finished, Row, Side, first_facts, run_peer, run_python
 from benchmarks.inputs import read_csv
 from benchmarks.models import Models
-from benchmarks.paths.training import encoder_flop
+from benchmarks.paths.training import SBERT, bilstm_flop, encoder_flop
 from nlplab.data.streams import read_lines
 from nlplab.files import read_json
+from nlplab.runs import Run
 
 SAME_TEXT = "model.preprocess.remove_urls=false"
 ONE_WINDOW = "task.max_windows=1"
@@ -23,21 +24,18 @@ FAR_OFF = 0.02  # the mean change of a score at which a peer no longer gives the
 def toxicity(bench: Bench, data: Path, models: Models) -> Row:
     run, export, file = models.run("toxicity"), models.export("toxicity", SAME_TEXT), data / "test.csv"
     sides = {"nlplab": bench.predict(run, file, SAME_TEXT, ONE_WINDOW)} | _transformers(bench, run, file)
-    if not (export / "int8.onnx").exists():
-        run_peer("toxicity_onnx.py", "prepare", export)
-    sides |= {f"ONNX Runtime {kind}": _onnx(bench, kind, export, file) for kind in ("fp32", "int8")}
+    sides |= _optimised_onnx(bench, export, file, OUTPUT)
     ours, *peers = _beside(sides, "ONNX Runtime fp32")
     return Row("toxicity BERT", ours, peers, encoder_flop(run, 1) * sides["transformers"][0].facts()["tokens"])
 
 
 def lstm(bench: Bench, data: Path, models: Models) -> Row:
     run, file = models.run("lstm"), data / "test.csv"
-    sides = {
-        "nlplab": bench.predict(run, file, ONE_WINDOW),
-        "ONNX Runtime": _onnx(bench, "model", models.export("lstm"), file),
-    }
+    output = bench.scratch / "peer.csv"
+    peer = run_peer("encoder_onnx.py", "model", models.export("lstm"), file, output)
+    sides = {"nlplab": bench.predict(run, file, ONE_WINDOW), "ONNX Runtime": (peer, output)}
     ours, *peers = _beside(sides, "ONNX Runtime")
-    return Row("LSTM", ours, peers)
+    return Row("LSTM", ours, peers, bilstm_flop(Run(run)) * peer.facts()["tokens"])
 
 
 def one_text(bench: Bench, data: Path, models: Models) -> Row:
@@ -46,15 +44,18 @@ def one_text(bench: Bench, data: Path, models: Models) -> Row:
     texts = read_csv(data / "test.csv").comment_text.str.split().str.join(" ")
     file.write_text("\n".join(texts if bench.api else texts[:1]), encoding="utf-8")
 
-    def side(name: str, *arguments: object) -> Side:
-        done = run_peer("one_text.py", *arguments, file)
+    def side(name: str, done: Finished) -> Side:
         return done.side(name, f"mean score {done.facts()['score']:.3f}", None if bench.api else done.seconds)
 
-    peers = [side("pipeline", "stock", export), side("pipeline in bf16", "tuned", export)]
+    tuned = replace(bench, compiling=bench.compiling and bench.api).peers("tuned", "one_text.py", "tuned", export, file)
+    peers = [side("pipeline", run_peer("one_text.py", "stock", export, file))]
+    peers += [side(f"pipeline, {name}", done) for name, (done, _) in tuned.items()]
     if bench.api:
-        return Row("one text", side("nlplab", "nlplab", run), peers)
+        ours = side("nlplab", run_peer("one_text.py", "nlplab", run, file))
+        return Row("one text", ours, peers, bench.flop_to_predict(run, file) / len(texts))
     done, output = bench.predict(run, file)
-    return Row("one text", done.side("nlplab", f"mean score {_last_column(output).mean():.3f}", done.seconds), peers)
+    ours = done.side("nlplab", f"mean score {_last_column(output).mean():.3f}", done.seconds)
+    return Row("one text", ours, peers, bench.flop_to_predict(run, file))
 
 
 def cross_encoder(bench: Bench, data: Path, models: Models) -> Row:
@@ -66,80 +67,103 @@ def cross_encoder(bench: Bench, data: Path, models: Models) -> Row:
 
 def bi_encoder(bench: Bench, data: Path, models: Models) -> Row:
     """The peer has no pair head: its score is the cosine."""
-    run, file, output = models.run("bi-encoder"), data / "test.csv", bench.scratch / "peer.csv"
-    peer = run_peer("pairs_sbert.py", "cosines", models.export("bi-encoder"), file, output)
-    ours, *peers = _by_auc({"nlplab": bench.predict(run, file), "sentence-transformers": (peer, output)}, file)
-    return Row("bi-encoder", ours, peers, encoder_flop(run) * peer.facts()["tokens"])
+    run, file = models.run("bi-encoder"), data / "test.csv"
+    sides = bench.peers(SBERT, "pairs_sbert.py", "cosines", models.export("bi-encoder"), file, OUTPUT)
+    ours, *peers = _by_auc({"nlplab": bench.predict(run, file)} | sides, file)
+    return Row("bi-encoder", ours, peers, encoder_flop(run) * first_facts(sides)["tokens"])
+
+
+def ulmfit(bench: Bench, data: Path, models: Models) -> Row:
+    """The peer has no pair head: its score is the cosine."""
+    run, file = models.run("ulmfit"), data / "test.csv"
+    sides = bench.peers("nn.LSTM loop", "ulmfit_predict.py", run / "model", file, OUTPUT)
+    ours, *peers = _by_auc({"nlplab": bench.predict(run, file)} | sides, file)
+    return Row("ULMFiT", ours, peers, first_facts(sides)["flop"])
 
 
 def embedding(bench: Bench, data: Path, models: Models) -> Row:
     """`encode` is in the Python API alone."""
-    run, file, outputs = models.run("bi-encoder"), data / "test.csv", [bench.scratch / f"{n}.npy" for n in (1, 2)]
-    done = run_python("-m", "benchmarks.api", "encode", run, file, outputs[0])
-    peer = run_peer("pairs_sbert.py", "encode", models.export("bi-encoder"), file, outputs[1])
-    ours = done.side(
-        "nlplab", f"cosine to the peer's {np.prod([np.load(one) for one in outputs], 0).sum(1).mean():.4f}"
+    run, export, file = models.run("bi-encoder"), models.export("bi-encoder"), data / "test.csv"
+    if not (onnx := export.with_name("bi-encoder-onnx")).exists():
+        run_peer("pairs_sbert.py", "export", export, onnx)
+    own = bench.scratch / "nlplab.npy"
+    sides = {"nlplab": (run_python("-m", "benchmarks.api", "encode", run, file, own), own)}
+    sides |= bench.peers(SBERT, "pairs_sbert.py", "encode", export, file, VECTORS)
+    sides |= _optimised_onnx(bench, onnx, file, VECTORS)
+    exact = np.load(sides["ONNX Runtime fp32"][1])
+    cosines = {name: (np.load(output) * exact).sum(1).mean() for name, (_, output) in sides.items()}
+    ours, *peers = (
+        replace(done.side(name, f"cosine to fp32 {cosines[name]:.4f}"), rival=bool(1 - cosines[name] < FAR_OFF))
+        for name, (done, _) in sides.items()
     )
-    return Row("embedding", ours, [peer.side("sentence-transformers", "")], encoder_flop(run) * peer.facts()["tokens"])
+    return Row("embedding", ours, peers, encoder_flop(run) * sides[SBERT][0].facts()["tokens"])
 
 
 def classifier(bench: Bench, data: Path, models: Models) -> Row:
     run, export, file = models.run("classifier"), models.export("classifier"), data / "test.csv"
-    (done, output), labels = bench.predict(run, file), read_csv(file).label.to_numpy()
-    peer = run_peer("pairs_sbert.py", "encode", export, file, logits := bench.scratch / "peer.npy")
-    own = read_csv(output)["prediction" if bench.api else "label"].to_numpy()
-    theirs = np.array(read_json(export / "classes.json"))[np.load(logits).argmax(1)]
-    ours, peers = (f"accuracy {(found == labels).mean():.3f}" for found in (own, theirs))
-    flop = encoder_flop(run) * peer.facts()["tokens"]
-    return Row("classifier", done.side("nlplab", ours), [peer.side("sentence-transformers", peers)], flop)
+    (done, output), classes = bench.predict(run, file), np.array(read_json(export / "classes.json"))
+    sides = bench.peers(SBERT, "pairs_sbert.py", "encode", export, file, VECTORS)
+
+    def accuracy(found: np.ndarray) -> str:
+        return f"accuracy {(found == read_csv(file).label.to_numpy()).mean():.3f}"
+
+    ours = done.side("nlplab", accuracy(read_csv(output)["prediction" if bench.api else "label"].to_numpy()))
+    peers = [one.side(name, accuracy(classes[np.load(logits).argmax(1)])) for name, (one, logits) in sides.items()]
+    return Row("classifier", ours, peers, encoder_flop(run) * first_facts(sides)["tokens"])
 
 
 def translation(bench: Bench, data: Path, models: Models) -> Row:
-    return _translated(
-        bench, data, bench.predict(models.run("translation"), data / "test.zh"), models.export("translation")
-    )
+    return _translated(bench, data, models, "translation")
 
 
 def translation_base(bench: Bench, data: Path, models: Models) -> Row:
     """Every output has 30 tokens, and no hypothesis leaves the beam."""
     fixed = "decode.length_ratio=0", "decode.length_extra=30", "decode.margin=null"
-    ours = bench.predict(models.run("base"), data / "test.zh", *fixed)
-    return _translated(bench, data, ours, models.export("base"), "--length", 30)
+    return _translated(bench, data, models, "base", fixed, ("--length", 30))
 
 
 def back_translation(bench: Bench, data: Path, models: Models) -> Row:
     """The stage has no command of its own, so the command line runs the same search through mode=predict."""
     run, file, output, beam = models.run("translation"), data / "test.zh", bench.scratch / "written.en", 4
-    if bench.api:
-        ours = run_python("-m", "benchmarks.api", "back_translate", run, file, output, beam), output
-    else:
-        ours = bench.predict(run, file, f"decode.beam={beam}")
-    return _translated(bench, data, ours, models.export("translation"), "--beam", beam)
+    own = (run_python("-m", "benchmarks.api", "back_translate", run, file, output, beam), output) if bench.api else None
+    return _translated(bench, data, models, "translation", [f"decode.beam={beam}"], ("--beam", beam), own)
 
 
-def _translated(bench: Bench, data: Path, own: tuple[Finished, Path], export: Path, *options: object) -> Row:
-    sides = {"nlplab": own}
+def _translated(
+    bench: Bench,
+    data: Path,
+    models: Models,
+    model: str,
+    settings: Sequence[str] = (),
+    options: Sequence[object] = (),
+    own: tuple[Finished, Path] | None = None,
+) -> Row:
+    """`settings` are nlplab's, and `options` say the same to the peer."""
+    run, export, file = models.run(model), models.export(model), data / "test.zh"
+    sides = {"nlplab": own or bench.predict(run, file, *settings)}
     for number, (name, flags) in enumerate({"CTranslate2": [], "CTranslate2, a batch a core": ["--parallel"]}.items()):
         output = bench.scratch / f"{number}.en"
-        sides[name] = run_peer("translation_ctranslate2.py", export, data / "test.zh", output, *options, *flags), output
+        sides[name] = run_peer("translation_ctranslate2.py", export, file, output, *options, *flags), output
     references = [list(read_lines(data / "test.en"))]
     ours, *peers = (
         done.side(name, f"BLEU {sacrebleu.corpus_bleu(list(read_lines(output)), references, lowercase=True).score:.1f}")
         for name, (done, output) in sides.items()
     )
-    return Row("translation", ours, peers)
+    return Row("translation", ours, peers, bench.flop_to_predict(run, file, *settings))
 
 
 def _transformers(bench: Bench, run: Path, file: Path) -> dict[str, tuple[Finished, Path]]:
-    outputs = (bench.scratch / f"peer-{number}.csv" for number in itertools.count())
+    return bench.peers("transformers", "encoder_predict.py", run / "model", file, OUTPUT)
+
+
+def _optimised_onnx(bench: Bench, export: Path, file: Path, suffix: str) -> dict[str, tuple[Finished, Path]]:
+    if not (export / "int8.onnx").exists():
+        run_peer("encoder_onnx.py", "prepare", export)
+    outputs = {kind: bench.scratch / f"{kind}{suffix}" for kind in ("fp32", "int8")}
     return {
-        name: (run_peer("encoder_predict.py", run / "model", file, output, *flags), output)
-        for (name, flags), output in zip(bench.with_compiling("transformers"), outputs, strict=False)
+        f"ONNX Runtime {kind}": (run_peer("encoder_onnx.py", kind, export, file, output), output)
+        for kind, output in outputs.items()
     }
-
-
-def _onnx(bench: Bench, kind: str, export: Path, file: Path) -> tuple[Finished, Path]:
-    return run_peer("toxicity_onnx.py", kind, export, file, output := bench.scratch / f"{kind}.csv"), output
 
 
 def _last_column(file: Path) -> np.ndarray:

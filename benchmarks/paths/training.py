@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 import nlplab
-from benchmarks.harness import Bench, Finished, Row, Side, run_peer, scores, stage_facts
+from benchmarks.harness import OUTPUT, Bench, Finished, Row, Side, first_facts, run_peer, scores, stage_facts
 from benchmarks.inputs import read_csv, read_parallel
 from benchmarks.models import MINILM, Models
 from nlplab.data.tokenizer import Tokenizer
@@ -15,6 +15,7 @@ from nlplab.files import read_json, write_json
 from nlplab.runs import Run
 
 BERT_BASE = {"width": 768, "depth": 12}
+SBERT = "sentence-transformers"
 TOXICITY_METRICS, PAIR_METRICS = ("auc", "final_score"), ("log_loss", "auc")
 
 
@@ -28,11 +29,7 @@ def trained(done: Finished, run: Run, *metrics: str) -> Side:
 
 
 def trainer_peers(bench: Bench, task: str, data: Path, *options: object) -> list[Side]:
-    sides = []
-    for number, (name, flags) in enumerate(bench.with_compiling("Trainer")):
-        done = run_peer("encoder_trainer.py", data, file := bench.scratch / f"peer-{number}.csv", *options, *flags)
-        sides.append(done.side(name, _scored(task, data, file)))
-    return sides
+    return _scored(task, data, bench.peers("Trainer", "encoder_trainer.py", data, OUTPUT, *options))
 
 
 def toxicity(bench: Bench, data: Path, models: Models, frozen: int = 10, rate: float = 1e-4) -> Row:
@@ -58,21 +55,18 @@ def cross_encoder(bench: Bench, data: Path, models: Models) -> Row:
 
 def bi_encoder(bench: Bench, data: Path, models: Models) -> Row:
     done, run = bench.produce("task=pairs", MINILM, f"data.dir={data}", "trainer.max_epochs=1")
-    peer = run_peer("pairs_sbert.py", "train", run.config.model.name, data, file := bench.scratch / "peer.csv")
-    flop = 3 * encoder_flop(run.path) * peer.facts()["tokens"]
-    return Row(
-        "bi-encoder",
-        trained(done, run, *PAIR_METRICS),
-        [peer.side("sentence-transformers", _scored("pairs", data, file))],
-        flop,
-    )
+    peers = bench.peers(SBERT, "pairs_sbert.py", "train", run.config.model.name, data, OUTPUT)
+    flop = 3 * encoder_flop(run.path) * first_facts(peers)["tokens"]
+    return Row("bi-encoder", trained(done, run, *PAIR_METRICS), _scored("pairs", data, peers), flop)
 
 
 def setfit(bench: Bench, data: Path, models: Models) -> Row:
-    done, run = bench.produce("task=augmentation", "model=setfit", f"data.dir={data}", "model.partners=1")
-    peer = run_peer("pairs_sbert.py", "setfit", run.config.model.name, data)
-    theirs = peer.side("sentence-transformers", f"accuracy {peer.facts()['accuracy']:.3f}")
-    return Row("SetFit", trained(done, run, "accuracy"), [theirs])
+    settings = "task=augmentation", "model=setfit", f"data.dir={data}", "model.partners=1"
+    done, run = bench.produce(*settings)
+    peers = bench.peers(SBERT, "pairs_sbert.py", "setfit", run.config.model.name, data)
+    theirs = [one.side(name, f"accuracy {one.facts()['accuracy']:.3f}") for name, (one, _) in peers.items()]
+    flop = bench.flop(*settings, f"out={bench.scratch / 'counted'}", part="training")
+    return Row("SetFit", trained(done, run, "accuracy"), theirs, flop)
 
 
 def encoder_flop(run: Path, skipped_layers: int = 0) -> int:
@@ -90,8 +84,14 @@ def lstm(bench: Bench, data: Path, models: Models) -> Row:
     tables = [read_csv(data / f"{name}.csv") for name in ("train", "test")]
     splits = [(table.comment_text.map(preprocess).tolist(), table.target.tolist()) for table in tables]
     peers = _lstm_peers(bench, "lstm", Tokenizer(folder, model.max_length), splits, run.config.trainer.max_epochs)
-    weights = 2 * 4 * model.hidden * (model.embedding + 4 * model.hidden)
-    return Row("LSTM", trained(done, run, "auc"), peers, 6 * weights * stage_facts(run, "fit")["train_tokens"])
+    flop = 3 * bilstm_flop(run) * stage_facts(run, "fit")["train_tokens"]
+    return Row("LSTM", trained(done, run, "auc"), peers, flop)
+
+
+def bilstm_flop(run: Run) -> int:
+    """Of one token's way forward: two directions, four gates."""
+    model = run.config.model
+    return 2 * 2 * 4 * model.hidden * (model.embedding + 4 * model.hidden)
 
 
 def ulmfit(bench: Bench, data: Path, models: Models) -> Row:
@@ -112,9 +112,9 @@ def _lstm_peers(
 ) -> list[Side]:
     encoded = [{"ids": [row.ids for row in words.backend.encode_batch(x)], "targets": y} for x, y in splits]
     write_json(file := bench.scratch / "rows.json", {"splits": encoded, "words": words.backend.get_vocab_size()})
-    options = {"nn.LSTM loop": [], "nn.LSTM loop, grouped": ["--grouped"]}
-    done = {name: run_peer("lstm_loop.py", kind, file, "--epochs", epochs, *flags) for name, flags in options.items()}
-    return [one.side(name, one.facts()["quality"]) for name, one in done.items()]
+    command = "lstm_loop.py", kind, file, "--epochs", epochs
+    done = {"nn.LSTM loop": (run_peer(*command), file)} | bench.peers("nn.LSTM loop, grouped", *command, "--grouped")
+    return [one.side(name, one.facts()["quality"]) for name, (one, _) in done.items()]
 
 
 def translation(bench: Bench, data: Path, models: Models) -> Row:
@@ -131,7 +131,7 @@ def translation(bench: Bench, data: Path, models: Models) -> Row:
         ]
     limits = {**run.config.optim.only("batch_size", "batch_tokens"), "dropout": run.config.model.dropout}
     write_json(file := bench.scratch / "rows.json", {**splits, **shape, **limits})
-    peers = {name: run_peer("translation_trainer.py", file, *flags) for name, flags in bench.with_compiling("mBART")}
+    peers = {name: one for name, (one, _) in bench.peers("mBART", "translation_trainer.py", file).items()}
     if eole := shutil.which("eole"):
         peers["Eole"] = run_peer("translation_eole.py", file, python=str(Path(eole).resolve().with_name("python")))
     square, wide = shape["width"] ** 2, shape["width"] * shape["feed_forward"]
@@ -150,7 +150,10 @@ def translation(bench: Bench, data: Path, models: Models) -> Row:
     )
 
 
-def _scored(task: str, data: Path, predictions: Path) -> str:
-    places = f"out={predictions.with_suffix('')}", f"cache.dir={predictions.with_name('scoring')}"
-    run = nlplab.run("mode=score", f"task={task}", f"data.dir={data}", f"predictions={predictions}", *places)
-    return scores(run, *(PAIR_METRICS if task == "pairs" else TOXICITY_METRICS))
+def _scored(task: str, data: Path, peers: dict[str, tuple[Finished, Path]]) -> list[Side]:
+    sides = []
+    for name, (done, file) in peers.items():
+        places = f"out={file.with_suffix('')}", f"cache.dir={file.with_name('scoring')}"
+        run = nlplab.run("mode=score", f"task={task}", f"data.dir={data}", f"predictions={file}", *places)
+        sides.append(done.side(name, scores(run, *(PAIR_METRICS if task == "pairs" else TOXICITY_METRICS))))
+    return sides

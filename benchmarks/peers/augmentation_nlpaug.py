@@ -1,9 +1,9 @@
 """The peer for masked-LM augmentation: nlpaug in batches of similar length, with bf16 where the chip has it."""
 
 import json
-import sys
 import time
 
+import compiling
 import pandas as pd
 import torch
 from nlpaug.augmenter.word import ContextualWordEmbsAug
@@ -18,10 +18,11 @@ def main(rows_file: str, output: str) -> None:
     BertTokenizer._convert_token_to_id = BertTokenizer.convert_tokens_to_ids
     options = {"model_type": "bert", "aug_p": 1 / 7, "aug_max": None, "batch_size": BATCH, "device": DEVICE.type}
     augmenter = ContextualWordEmbsAug("google-bert/bert-base-uncased", **options)
-    augmenter.model.model.set_attn_implementation(ATTENTION)
+    augmenter.model.model.set_attn_implementation(ATTENTION or "sdpa")
     if torch.bfloat16 == DTYPE:
         augmenter.model.model.to(torch.bfloat16).register_forward_hook(lambda _, inputs, out: (out.logits.float(),))
     texts = pd.read_csv(rows_file, na_filter=False, dtype=str).text
+    compiling.for_prediction(augmenter.model.model, lambda: augmenter.augment(list(texts[:BATCH])))
 
     start = time.perf_counter()
     ordered = texts.sort_values(key=lambda column: column.str.len())
@@ -31,4 +32,4 @@ def main(rows_file: str, output: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*compiling.ARGUMENTS)

@@ -5,6 +5,7 @@ import json
 import time
 from pathlib import Path
 
+import compiling
 import numpy as np
 import pandas as pd
 import torch
@@ -12,18 +13,14 @@ from safetensors.torch import load_file
 from transformers import AutoModel, AutoTokenizer
 from tuning import ATTENTION, DEVICE, DTYPE
 
-from nlplab.data.sampler import sorted_batches
-from nlplab.inference import BATCH_TOKENS
-
-WARM_UP_TEXTS = 200  # under torch.compile, whose time is not counted
+from nlplab.data.sampler import BATCH_TOKENS, sorted_batches
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("model", "texts", "output"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--compile", action="store_true")
-    options = parser.parse_args()
+    options = parser.parse_args(compiling.ARGUMENTS)
     tokenizer = AutoTokenizer.from_pretrained(options.model / "encoder")
     encoder = AutoModel.from_pretrained(options.model / "encoder", dtype=DTYPE, attn_implementation=ATTENTION).to(
         DEVICE
@@ -42,10 +39,7 @@ def main() -> None:
         return scores, int(lengths.sum())
 
     texts = np.sort(table.to_numpy(), 1)  # a pair in alphabetical order, as nlplab reads it
-    if options.compile:
-        encoder.compile(dynamic=True, options={"freezing": True})
-        predict(texts[:WARM_UP_TEXTS])
-        torch.compiler.set_stance("eager_on_recompile")
+    compiling.for_prediction(encoder, lambda: predict(texts[: compiling.WARM_UP_TEXTS]))
     start = time.perf_counter()
     scores, tokens = predict(texts)
     pd.DataFrame({"prediction": scores}).to_csv(options.output, index=False)

@@ -6,10 +6,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import compiling
 import pandas as pd
 import torch
 import transformers
-from tuning import ATTENTION, TRAINER_OPTIONS, Clock
+from tuning import ATTENTION, TRAINER_OPTIONS, TrainerClock
 
 MODEL, MAX_LENGTH = "google-bert/bert-base-uncased", 220
 
@@ -22,8 +23,7 @@ def main() -> None:
     parser.add_argument("--rate", type=float, default=1e-4)
     parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--batch-size", type=int, default=32)
-    parser.add_argument("--compile", action="store_true")
-    options = parser.parse_args()
+    options = parser.parse_args(compiling.ARGUMENTS)
 
     transformers.set_seed(1)
     tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
@@ -32,8 +32,7 @@ def main() -> None:
     )
     for part in [model.bert.embeddings, *model.bert.encoder.layer[: options.frozen]] if options.frozen else []:
         part.requires_grad_(False)
-    for layer in model.bert.encoder.layer if options.compile else []:  # one by one, they share their compiled code
-        layer.compile(dynamic=True)
+    compiling.for_training(model)
     train, test = (pd.read_csv(options.data / f"{name}.csv", na_filter=False) for name in ("train", "test"))
     *inputs, label = ["comment_text", "target"] if "target" in train else ["question1", "question2", "is_duplicate"]
 
@@ -54,7 +53,7 @@ def main() -> None:
             **TRAINER_OPTIONS,
         )
         trainer = transformers.Trainer(model, arguments, train_dataset=examples(train), processing_class=tokenizer)
-        trainer.add_callback(clock := Clock())
+        trainer.add_callback(clock := TrainerClock())
         trainer.train()
         arguments.train_sampling_strategy = "sequential"  # it also orders prediction
         test = test.sort_values(inputs[0], key=lambda texts: texts.str.len())

@@ -5,10 +5,10 @@ They read the texts with a run's own vocabulary, and pad each batch to its longe
 
 import argparse
 import json
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import compiling
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -71,7 +71,7 @@ def main() -> None:
     parser.add_argument("rows", type=Path, help="JSON with the words, and ids and targets for training and held out")
     parser.add_argument("--epochs", type=int, default=1)
     parser.add_argument("--grouped", action="store_true", help="batch rows of like length")
-    options = parser.parse_args()
+    options = parser.parse_args(compiling.ARGUMENTS)
     saved = json.loads(options.rows.read_text(encoding="utf-8"))
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     (ids, targets), held_out = (
@@ -80,19 +80,20 @@ def main() -> None:
     )
     network = (BiLstm if options.kind == "lstm" else LanguageModel)(saved["words"]).to(device)
     optimizer = torch.optim.AdamW(network.parameters(), 2e-3, fused=True)
+    compiling.for_training(network)
 
-    start, lengths = time.perf_counter(), np.array([len(row) for row in ids])
+    clock, lengths = compiling.Clock(), np.array([len(row) for row in ids])
     for rows in (rows for _ in range(options.epochs) for rows in batches(lengths, options.grouped)):
+        clock.on_step_begin()
         optimizer.zero_grad()
         loss = network(nn.utils.rnn.pad_sequence([ids[row] for row in rows], True).to(device), targets[rows])
         loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
         optimizer.step()
-    loss.item()
-    seconds = time.perf_counter() - start
-    with torch.no_grad():
+        clock.on_step_end()
+    with torch.no_grad(), torch.compiler.set_stance("force_eager"):
         quality = network.quality(nn.utils.rnn.pad_sequence(held_out[0], True).to(device), held_out[1])
-    print(json.dumps({"seconds": seconds, "quality": quality}))
+    print(json.dumps({"seconds": clock.seconds(), "quality": quality}))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from pathlib import Path
 WARM_UP = 5
 
 
-def scorer(library: str, folder: str) -> Callable[[str], float]:
+def scorer(library: str, folder: str, texts: list[str]) -> Callable[[str], float]:
     if library == "nlplab":
         import nlplab
 
@@ -24,12 +24,17 @@ def scorer(library: str, folder: str) -> Callable[[str], float]:
 
         options = {"dtype": DTYPE, "model_kwargs": {"attn_implementation": ATTENTION}}
     classify = pipeline("text-classification", folder, truncation=True, **options)
+    if library == "tuned":
+        import compiling
+
+        compiling.for_prediction(classify.model, lambda: classify(texts[:WARM_UP]))
     return lambda text: classify(text)[0]["score"]
 
 
 def main(library: str, folder: str, file: str) -> None:
-    score, seconds, scores = scorer(library, folder), [], []
-    for text in Path(file).read_text(encoding="utf-8").splitlines():
+    texts = Path(file).read_text(encoding="utf-8").splitlines()
+    score, seconds, scores = scorer(library, folder, texts), [], []
+    for text in texts:
         start = time.perf_counter()
         scores.append(score(text))
         seconds.append(time.perf_counter() - start)
@@ -37,4 +42,4 @@ def main(library: str, folder: str, file: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*sys.argv[1:4])

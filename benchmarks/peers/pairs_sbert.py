@@ -1,24 +1,36 @@
 """The peers that sentence-transformers gives: python pairs_sbert.py JOB MODEL INPUT [OUTPUT]"""
 
 import json
-import sys
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
+import compiling
 import numpy as np
 import pandas as pd
 import sentence_transformers as st
+import torch
 from sentence_transformers.sentence_transformer import losses
-from tuning import ATTENTION, DTYPE, TRAINER_OPTIONS, Clock
+from tuning import ATTENTION, DEVICE, DTYPE, TRAINER_OPTIONS, TrainerClock
+
+from nlplab.data.sampler import BATCH_TOKENS
 
 QUESTIONS = ["question1", "question2"]
-BATCH_TOKENS = 2048  # as in nlplab
 
 
 def _read(file: Path) -> pd.DataFrame:
     return pd.read_csv(file, na_filter=False)
+
+
+def _texts(table: pd.DataFrame) -> list[str]:
+    """A table's texts, or its distinct questions."""
+    return table.text.tolist() if "text" in table else list(pd.unique(table[QUESTIONS].to_numpy().ravel()))
+
+
+def _when_ready(model: Any, texts: list[str]) -> float:
+    compiling.for_prediction(model[0].auto_model, lambda: _vectors(model, texts[: compiling.WARM_UP_TEXTS]))
+    return time.perf_counter()
 
 
 def _fit(model: Any, loss: Any, table: pd.DataFrame, batch_size: int, rate: float = 1e-4) -> dict[str, float]:
@@ -29,8 +41,10 @@ def _fit(model: Any, loss: Any, table: pd.DataFrame, batch_size: int, rate: floa
         sizes = {"num_train_epochs": 1, "per_device_train_batch_size": batch_size, "learning_rate": rate}
         arguments = st.SentenceTransformerTrainingArguments(folder, **sizes, **TRAINER_OPTIONS)
         trainer = st.SentenceTransformerTrainer(model, arguments, Dataset.from_pandas(table), loss=loss)
-        trainer.add_callback(clock := Clock())
+        trainer.add_callback(clock := TrainerClock())
+        compiling.for_training(model)
         trainer.train()
+    torch.compiler.set_stance("force_eager")
     return {
         "seconds": clock.seconds(),
         "tokens": _tokens(model, table.drop(columns="label", errors="ignore").to_numpy().ravel()),
@@ -42,7 +56,7 @@ def _tokens(model: Any, texts: Any) -> int:
 
 
 def _batch_size(model: Any, texts: list[str]) -> int:
-    return max(1, BATCH_TOKENS * len(texts[:100]) // _tokens(model, texts[:100]))
+    return max(1, BATCH_TOKENS[DEVICE.type] * len(texts[:100]) // _tokens(model, texts[:100]))
 
 
 def _vectors(model: Any, texts: list[str]) -> np.ndarray:
@@ -90,17 +104,17 @@ def triplets(model: Any, file: Path) -> dict[str, float]:
 
 
 def encode(model: Any, file: Path, output: Path) -> dict[str, float]:
-    """A table's texts, or its distinct questions."""
-    table, start = _read(file), time.perf_counter()
-    texts = table.text.tolist() if "text" in table else list(pd.unique(table[QUESTIONS].to_numpy().ravel()))
+    texts = _texts(_read(file))
+    start = _when_ready(model, texts)
     np.save(output, _vectors(model, texts))
     return {"seconds": time.perf_counter() - start, "tokens": _tokens(model, texts)}
 
 
 def cosines(model: Any, file: Path, output: Path) -> dict[str, float]:
-    table, start = _read(file), time.perf_counter()
+    table = _read(file)
+    start = _when_ready(model, _texts(table))
     pd.DataFrame({"cosine": _cosines(model, table)}).to_csv(output, index=False)
-    return {"seconds": time.perf_counter() - start, "tokens": _tokens(model, set(table[QUESTIONS].to_numpy().ravel()))}
+    return {"seconds": time.perf_counter() - start, "tokens": _tokens(model, _texts(table))}
 
 
 def dedupe(model: Any, file: Path, output: Path) -> dict[str, float]:
@@ -113,13 +127,31 @@ def dedupe(model: Any, file: Path, output: Path) -> dict[str, float]:
     return {}
 
 
+class _Vectors(torch.nn.Module):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
+        return self.model({"input_ids": input_ids, "attention_mask": attention_mask})["sentence_embedding"]
+
+
+def export(model: Any, folder: Path) -> dict[str, float]:
+    """What encoder_onnx.py reads."""
+    folder.mkdir()
+    example = model.tokenizer(["A text", "And another text"], padding=True, truncation=True, return_tensors="pt")
+    inputs, axes = (example.input_ids, example.attention_mask), {0: "rows", 1: "tokens"}
+    model.tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))  # with that call's padding and limit
+    torch.onnx.export(_Vectors(model.cpu()).eval(), inputs, folder / "model.onnx", dynamic_shapes=(axes, axes))
+    return {}
+
+
 def main(job: str, name: str, *paths: str) -> None:
-    learning, using = (train, setfit, triplets), (encode, cosines, dedupe)
-    work: Any = next(one for one in (*learning, *using) if one.__name__ == job)
-    attention = ATTENTION if ATTENTION == "eager" else None  # the model's own choice: MPNet has no fused kernel
-    model = st.SentenceTransformer(name, model_kwargs={"attn_implementation": attention})
+    exact, using = (train, setfit, triplets, export), (encode, cosines, dedupe)
+    work: Any = next(one for one in (*exact, *using) if one.__name__ == job)
+    model = st.SentenceTransformer(name, model_kwargs={"attn_implementation": ATTENTION})
     print(json.dumps(work(model.to(DTYPE) if work in using else model, *map(Path, paths))))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*compiling.ARGUMENTS)

@@ -5,9 +5,10 @@ import json
 import random
 from pathlib import Path
 
+import compiling
 import torch
 import transformers
-from tuning import ATTENTION, DEVICE, DTYPE, Clock
+from tuning import ATTENTION, DEVICE, DTYPE
 
 PAD, BOS, EOS = range(3)  # nlplab's texts never hold the first
 
@@ -17,8 +18,7 @@ Pair = list[list[int]]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", type=Path, help="JSON with the pairs' ids, and the sizes")
-    parser.add_argument("--compile", action="store_true")
-    options = parser.parse_args()
+    options = parser.parse_args(compiling.ARGUMENTS)
     saved = json.loads(options.rows.read_text(encoding="utf-8"))
     transformers.set_seed(1)
 
@@ -56,10 +56,9 @@ def main() -> None:
     source_table = torch.nn.Embedding(saved["source_size"], saved["width"])
     model.model.encoder.embed_tokens.weight = torch.nn.init.normal_(source_table.weight, std=config.init_std)
     model.to(DEVICE)
-    for layer in [*model.model.encoder.layers, *model.model.decoder.layers] if options.compile else []:
-        layer.compile(dynamic=True)
+    compiling.for_training(model)
     optimizer = torch.optim.AdamW(model.parameters(), 1.5e-3, (0.9, 0.98), fused=True)
-    plan, clock = batches(saved["train"]), Clock()
+    plan, clock = batches(saved["train"]), compiling.Clock()
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, len(plan) // 10, len(plan))
     for batch in plan:
         clock.on_step_begin()

@@ -7,6 +7,8 @@ import numpy as np
 
 BATCHES_PER_POOL = 50
 MIN_POOLS = 8
+# In prediction. On a CPU the activations of a larger batch cost page faults and fall out of the cache.
+BATCH_TOKENS = {"cpu": 2048, "mps": 8192, "cuda": 32768}
 
 
 @dataclass(frozen=True)

@@ -29,11 +29,17 @@ def stepwise(layer: Any, x: Tensor, recurrent: Tensor | None = None) -> Tensor:
         if states:
             read.append(states[-1].detach())
             gates = torch.addmm(gates, states[-1], weight)
-        keep, forget, new, show = gates.float().chunk(4, 1)
-        added = keep.sigmoid() * new.tanh()
-        cell = added if cell is None else torch.addcmul(added, forget.sigmoid(), cell)
-        states.append((show.sigmoid() * cell.tanh()).to(x.dtype))
+        state, cell = lstm_cell(gates.float(), cell)
+        states.append(state.to(x.dtype))
     return torch.stack(states, 1)
+
+
+def lstm_cell(gates: Tensor, cell: Tensor | None) -> tuple[Tensor, Tensor]:
+    """The next state and cell (B, H), from the gates' sums (B, 4H). None is a cell of zeros."""
+    keep, forget, new, show = gates.chunk(4, 1)
+    added = keep.sigmoid() * new.tanh()
+    cell = added if cell is None else torch.addcmul(added, forget.sigmoid(), cell)
+    return show.sigmoid() * cell.tanh(), cell
 
 
 class _RecurrentGradient(torch.autograd.Function):

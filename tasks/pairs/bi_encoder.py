@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nlplab.data.sampler import sorted_batches
+from nlplab.data.sampler import BATCH_TOKENS, sorted_batches
 from nlplab.data.tokens import Tokens
 from nlplab.hardware import on_device
-from nlplab.inference import BATCH_TOKENS
 from nlplab.nn.packed import Packing
 
 from .examples import Examples

@@ -11,10 +11,11 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from nlplab.data.sampler import BATCH_TOKENS
 from nlplab.data.tokens import Tokens
 from nlplab.errors import UserError
 from nlplab.hardware import Hardware
-from nlplab.inference import BATCH_TOKENS, logit_batch, map_rows
+from nlplab.inference import logit_batch, map_rows
 
 from .languages import Language, halves, sentences
 from .search import Search, generate

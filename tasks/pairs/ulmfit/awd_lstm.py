@@ -7,12 +7,16 @@ from torch import Tensor, nn
 
 from nlplab.config.settings import Settings
 from nlplab.data.tokens import Tokens
+from nlplab.hardware import Hardware
 from nlplab.nn.dropout import dropout
+from nlplab.nn.frozen_lstm import FrozenLstm, Prefixes
 from nlplab.nn.packed import Packing
 from nlplab.nn.pooling import masked_max, masked_mean
 from nlplab.nn.recurrent import lstm_states
 
 from ..bi_encoder import Tower
+
+MIN_INT8_WIDTH = 128  # a narrower network has little to gain
 
 
 class AwdLstm(Tower):
@@ -25,6 +29,12 @@ class AwdLstm(Tower):
         nn.init.uniform_(self.embedding.weight, -0.1, 0.1)
         widths = [sizes.embedding, *[sizes.hidden] * (sizes.layers - 1), sizes.embedding]  # the last ties to a decoder
         self.layers = nn.ModuleList(nn.LSTM(a, b, batch_first=True) for a, b in itertools.pairwise(widths))
+        self._frozen: list[FrozenLstm] = []
+
+    def settle(self, hardware: Hardware) -> None:
+        """For prediction, once the weights are final."""
+        if hardware.int8 and self.state_width >= MIN_INT8_WIDTH:
+            self._frozen = [FrozenLstm(layer) for layer in self.layers]
 
     def groups(self) -> list[nn.Module]:
         """From the top down."""
@@ -47,8 +57,17 @@ class AwdLstm(Tower):
         return x * dropout(torch.ones_like(x[:, :1]), rate, training=True) if self.training else x
 
     def states(self, tokens: Tokens) -> Tensor:
+        if self._frozen:
+            return self._frozen_states(Prefixes.of(tokens))
         packing = Packing(tokens.lengths, self.embedding.weight.device)
         return packing.unpad(self(packing.tensor(tokens.padded(0)[0])))
+
+    @torch.autocast("cpu", enabled=False)
+    def _frozen_states(self, prefixes: Prefixes) -> Tensor:
+        x = self.embedding(prefixes.ids)
+        for layer in self._frozen:
+            x = layer(x, prefixes.parents)
+        return x.index_select(0, prefixes.places)
 
     def pool(self, states: Tensor, mask: Tensor) -> Tensor:
         last = states[torch.arange(len(states), device=states.device), mask.sum(1) - 1]

@@ -42,6 +42,8 @@ class Ulmfit(BiMatcher):
     def load_network(self) -> BiEncoder:
         network = _network(self.tokenizer, self.saved)
         network.load_state_dict(load_file(self.folder / WEIGHTS))
+        assert isinstance(network.tower, AwdLstm)
+        network.tower.settle(self.context.hardware)
         return network
 
     @classmethod

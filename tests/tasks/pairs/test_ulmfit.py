@@ -8,6 +8,8 @@ from safetensors.torch import load_file
 import nlplab
 from nlplab.config.settings import Settings
 from nlplab.data.tokens import Tokens
+from nlplab.hardware import Hardware
+from nlplab.nn.frozen_lstm import Prefixes
 from nlplab.tasks.pairs.ulmfit.awd_lstm import AwdLstm
 from nlplab.tasks.pairs.ulmfit.learners import ClassifierLearner, LanguageModelLearner, Windows
 from nlplab.tasks.pairs.ulmfit.schedule import slanted_triangular
@@ -17,10 +19,10 @@ from tests.kit import check_model, read_csv, write_csv
 TINY = ["task=pairs", "model=ulmfit", "toy=true", "model.head.widths=[16,8]", "trainer.precision=32"]
 
 
-def tower(rate=0.5, **rates):
+def tower(rate=0.5, sizes=(4, 6), **rates):
     torch.manual_seed(0)
     rates = dict.fromkeys(("word", "input", "weight", "hidden", "output"), rate) | rates
-    return AwdLstm(20, Settings({"embedding": 4, "hidden": 6, "layers": 3}), Settings(rates))
+    return AwdLstm(20, Settings({"embedding": sizes[0], "hidden": sizes[1], "layers": 3}), Settings(rates))
 
 
 def test_dropconnect_leaves_the_raw_weights_and_sends_them_gradient():
@@ -51,6 +53,30 @@ def test_concat_pooling_ignores_padding():
     states = lstm(torch.tensor([[1, 5, 7]]))[0]
     expected = torch.cat([states[-1], states.amax(0), states.mean(0)])
     torch.testing.assert_close(lstm.vectors(Tokens.of([[1, 2, 3, 4, 5, 6], [1, 5, 7]]))[1], expected)
+
+
+def test_rows_that_begin_alike_share_their_prefixes():
+    prefixes = Prefixes.of(Tokens.of([[1, 5], [1, 4, 5], [2], [1, 5, 5]]))
+    assert prefixes.ids.tolist() == [1, 2, 4, 5, 5, 5]  # 1, 2, 1 4, 1 5, 1 4 5, 1 5 5
+    assert [one.tolist() for one in prefixes.parents] == [[0, 0], [0, 0], [0, 1]]
+    assert prefixes.places.tolist() == [0, 3, 0, 2, 4, 1, 0, 3, 5]
+
+
+@pytest.mark.skipif(not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="int8 is used on x86 only")
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
+@torch.no_grad()
+def test_a_settled_tower_stays_close_and_ignores_its_batch(precision):
+    lstm, random = tower(sizes=(128, 96)), np.random.default_rng(0)
+    hardware = Hardware(torch.device("cpu"), precision, int8=True)
+    for weight in lstm.eval().parameters():
+        weight *= 3  # or the biases would drown the tokens
+    tokens = Tokens.of([random.integers(4, size=length) for length in (9, 1, 30, 4, 9, 2)])
+    exact = lstm.states(tokens)
+    lstm.settle(hardware)
+    with hardware.autocast():
+        cheap, alone = lstm.states(tokens), lstm.states(tokens.take(np.array([0])))
+    assert 0 < (cheap - exact).norm() / (exact - exact.mean(0)).norm() < 0.1
+    assert (alone - cheap[:9]).abs().max() < 1e-6
 
 
 def test_slanted_triangular_rate():

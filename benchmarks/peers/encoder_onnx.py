@@ -1,4 +1,7 @@
-"""ONNX Runtime on an exported run, in nlplab's own length-sorted batches. `prepare` writes a BERT's faster models."""
+"""ONNX Runtime on an export, in nlplab's own length-sorted batches: comments to scores, or questions to vectors.
+
+`prepare` writes a BERT's faster models.
+"""
 
 import json
 import sys
@@ -10,9 +13,7 @@ import onnxruntime
 import pandas as pd
 from tokenizers import Tokenizer
 
-from nlplab.data.sampler import sorted_batches
-
-BATCH_TOKENS = 2048  # nlplab.inference has it too, but would import torch
+from nlplab.data.sampler import BATCH_TOKENS, sorted_batches
 
 
 def prepare(export: Path) -> None:
@@ -27,19 +28,20 @@ def prepare(export: Path) -> None:
 def predict(kind: str, export: Path, texts_file: Path, output: Path) -> None:
     session = onnxruntime.InferenceSession(export / f"{kind}.onnx")
     tokenizer = Tokenizer.from_file(str(export / "tokenizer.json"))
-    texts = pd.read_csv(texts_file, na_filter=False, dtype=str).comment_text.tolist()
+    table = pd.read_csv(texts_file, na_filter=False, dtype=str)
+    pairs = table.filter(like="question").to_numpy()
+    texts = list(pd.unique(pairs.ravel()) if pairs.size else table.comment_text)
 
     start = time.perf_counter()
     encoded = tokenizer.encode_batch_fast(texts)
     ids, mask = np.array([row.ids for row in encoded]), np.array([row.attention_mask for row in encoded])
-    lengths, scores = mask.sum(1), np.empty(len(texts))
-    for rows in sorted_batches(lengths, BATCH_TOKENS):
-        longest = lengths[rows].max()
-        scores[rows] = session.run(None, {"input_ids": ids[rows, :longest], "attention_mask": mask[rows, :longest]})[0][
-            :, 0
-        ]
-    pd.DataFrame({"prediction": scores}).to_csv(output, index=False)
-    print(json.dumps({"seconds": time.perf_counter() - start}))
+    lengths, outputs = mask.sum(1), []
+    for rows in (plan := sorted_batches(lengths, BATCH_TOKENS["cpu"])):
+        batch = rows, slice(lengths[rows].max())
+        outputs += session.run(None, {"input_ids": ids[batch], "attention_mask": mask[batch]})
+    found = np.concatenate(outputs)[np.argsort(plan.order)]
+    np.save(output, found) if pairs.size else pd.DataFrame({"prediction": found[:, 0]}).to_csv(output, index=False)
+    print(json.dumps({"seconds": time.perf_counter() - start, "tokens": int(lengths.sum())}))
 
 
 if __name__ == "__main__":
