@@ -16,7 +16,6 @@ from torch import Tensor, nn
 from nlplab.data.tokens import Tokens
 from nlplab.nn.dropout import dropout
 from nlplab.nn.packed import Packing
-from nlplab.nn.weights import empty_table
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": F.gelu,
@@ -94,11 +93,11 @@ class Embeddings(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape = shape
-        self.word_embeddings = empty_table(shape.vocabulary, shape.width, shape.padding_id)
-        self.position_embeddings = empty_table(shape.positions, shape.width)
-        self.token_type_embeddings = empty_table(shape.segments, shape.width) if shape.segments else None
+        self.word_embeddings = nn.Embedding(shape.vocabulary, shape.width, shape.padding_id)
+        self.position_embeddings = nn.Embedding(shape.positions, shape.width)
+        self.token_type_embeddings = nn.Embedding(shape.segments, shape.width) if shape.segments else None
         self.LayerNorm = nn.LayerNorm(shape.width, shape.epsilon)
-        self.by_distance = empty_table(shape.distances, shape.heads) if shape.distances else None
+        self.by_distance = nn.Embedding(shape.distances, shape.heads) if shape.distances else None
 
     def pack(self, tokens: Tokens) -> Packing:
         packing = Packing(tokens.lengths, self.LayerNorm.weight.device)

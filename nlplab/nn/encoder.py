@@ -17,7 +17,7 @@ from nlplab.nn.bert import Embeddings, Layer, Shape
 from nlplab.nn.frozen import frozen_form, in_precision
 from nlplab.nn.packed import Packing
 from nlplab.nn.trunk import Trunk
-from nlplab.nn.weights import save_stock, save_weights
+from nlplab.nn.weights import save_stock, save_weights, without_weights
 from nlplab.pretrained import Pretrained
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ class FastEncoder(Encoder):
         self.config, self.shape, self.width, self.depth = config, shape, shape.width, shape.depth
         self.trunk: Trunk | None = None
         self._settled: dict[int, Layer] = {}  # what runs in place of the layers above the trunk
-        with torch.device("meta"):
+        with without_weights():
             self.embeddings = Embeddings(shape)
             self.layers = nn.ModuleList(Layer(shape) for _ in range(shape.depth))
             self.pooler = nn.Linear(shape.width, shape.width) if "pooler.dense.weight" in weights else None

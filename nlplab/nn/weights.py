@@ -2,6 +2,8 @@
 
 import errno
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import save_file
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 
 def save_weights(weights: dict[str, Tensor], file: Path) -> None:
@@ -33,6 +36,16 @@ def save_stock(model: Any, folder: Path) -> None:
         shutil.copymode(folder / "config.json", weights)
 
 
-def empty_table(rows: int, width: int, padding_id: int | None = None) -> nn.Embedding:
-    """Left uninitialised: its weights are loaded or drawn later."""
-    return nn.Embedding(rows, width, padding_id, _weight=torch.empty(rows, width))
+@contextmanager
+def without_weights() -> Iterator[None]:
+    """Modules built here wait for `load_state_dict(..., assign=True)`."""
+    with torch.device("meta"), _SkipDrawing():
+        yield
+
+
+class _SkipDrawing(TorchFunctionMode):
+    """Even on the meta device, drawing weights imports sympy or torch's compiler, which takes up to seconds."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        draws = getattr(func, "__module__", None) == nn.init.__name__
+        return kwargs["tensor"] if draws else func(*args, **kwargs or {})

@@ -22,7 +22,7 @@ from nlplab.hardware import Hardware
 from nlplab.nn.dropout import dropout
 from nlplab.nn.frozen import PrepackedLinear, can_prepack
 from nlplab.nn.packed import Packing, attention
-from nlplab.nn.weights import empty_table, save_weights
+from nlplab.nn.weights import save_weights, without_weights
 
 from . import eight_bit
 from .bpe import BOS, EOS
@@ -100,15 +100,13 @@ class TransformerNetwork(Generator):
     def __init__(self, shape: Shape, dropout_rate: float = 0.0) -> None:
         super().__init__()
         self.shape, self.dropout_rate, self.right_to_left = shape, dropout_rate, shape.right_to_left
-        loading = torch.get_default_device().type == "meta"  # where drawing weights would import torch's compiler
-        table = empty_table if loading else nn.Embedding
-        self.source_embedding = table(shape.source_size, shape.width) if shape.source_size else None
+        self.source_embedding = nn.Embedding(shape.source_size, shape.width) if shape.source_size else None
         self.output = nn.Linear(shape.width, shape.target_size)
         self.encoder: Any = nn.ModuleList(Layer(shape, reads_source=False) for _ in range(shape.encoder_layers))
         self.decoder: Any = nn.ModuleList(Layer(shape, reads_source=True) for _ in range(shape.decoder_layers))
         self.encoder_norm, self.decoder_norm = nn.LayerNorm(shape.width), nn.LayerNorm(shape.width)
         self.search_output: nn.Module | None = None  # set by `for_search`
-        if not loading:
+        if not self.output.weight.is_meta:
             self._initialise()
 
     def embedding(self, side: str) -> Tensor:
@@ -182,7 +180,7 @@ class TransformerNetwork(Generator):
 
     @classmethod
     def load(cls, folder: Path, dropout_rate: float = 0.0) -> TransformerNetwork:
-        with torch.device("meta"):
+        with without_weights():
             network = cls(Shape(**read_json(folder / "shape.json")), dropout_rate)
         network.load_state_dict(load_file(folder / "model.safetensors"), assign=True)
         return network

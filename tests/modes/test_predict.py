@@ -32,6 +32,7 @@ def test_standard_input_to_standard_output_without_lightning_or_transformers(tra
     )
     assert "pytorch_lightning" not in result.stderr
     assert " transformers" not in result.stderr
+    assert "sympy" not in result.stderr
 
 
 def test_it_streams(trained, monkeypatch):

@@ -19,7 +19,7 @@ from nlplab.data.tables import TableReader
 from nlplab.data.tokenizer import Tokenizer
 from nlplab.data.tokens import Tokens
 from nlplab.errors import UserError
-from nlplab.nn.weights import save_weights
+from nlplab.nn.weights import save_weights, without_weights
 from nlplab.pretrained import ENCODER
 from nlplab.reports.terminal import counted, note
 from nlplab.stages import Stage
@@ -40,8 +40,9 @@ MAX_TEXT_TOKENS = 100_000  # an LSTM has no positions to run out of
 
 class Ulmfit(BiMatcher):
     def load_network(self) -> BiEncoder:
-        network = _network(self.tokenizer, self.saved)
-        network.load_state_dict(load_file(self.folder / WEIGHTS))
+        with without_weights():
+            network = _network(self.tokenizer, self.saved)
+        network.load_state_dict(load_file(self.folder / WEIGHTS), assign=True)
         assert isinstance(network.tower, AwdLstm)
         network.tower.settle(self.context.hardware)
         return network
