@@ -59,6 +59,13 @@ def on_device(values: np.ndarray, device: torch.device) -> torch.Tensor:
     return torch.from_numpy(values).to(device, non_blocking=device.type == "cuda")
 
 
+def large_table(rows: int, like: torch.Tensor) -> torch.Tensor:
+    """Empty rows like those of `like`. Unlike torch, numpy asks Linux for huge pages, which spare page faults."""
+    if not like.is_cpu:
+        return like.new_empty(rows, like.shape[1])
+    return torch.from_numpy(np.empty((rows, like.shape[1]), like.numpy().dtype))
+
+
 def _tune_heap() -> None:
     # oneDNN keeps a kernel for each tensor shape, 1,024 of them by default. Packed batches rarely repeat a shape,
     # and those small, long-lived blocks fragment the heap until it is five times what training uses.

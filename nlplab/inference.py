@@ -34,9 +34,12 @@ def run_batches[Output](
     `in_pairs` runs two batches at a time on a CPU, each on half of the cores. It suits many small operations, and a
     `function` that changes no shared state.
     """
-    batches = list(sorted_batches(lengths, tokens or BATCH_TOKENS[hardware.device.type]))[ranks.rank() :: ranks.size()]
+    budget, paired = tokens or BATCH_TOKENS[hardware.device.type], in_pairs and hardware.device.type == "cpu"
+    if paired:  # a small job too must keep both halves busy
+        budget = min(budget, int(lengths.sum()) // 2 + 1)
+    batches = list(sorted_batches(lengths, budget))[ranks.rank() :: ranks.size()]
     run = partial(_run, function, hardware)
-    paired = in_pairs and hardware.device.type == "cpu" and min(len(batches), torch.get_num_threads()) > 1
+    paired = paired and min(len(batches), torch.get_num_threads()) > 1
     with progress(label, sum(map(len, batches))) as bar, _two_workers() if paired else nullcontext(map) as each:
         for rows, output in itertools.chain.from_iterable(each(run, batches)):
             yield rows, output

@@ -102,7 +102,9 @@ class _Block(nn.Module):
     ) -> None:
         super().__init__()
         self.levels, self.gain, self.heads = Levels(norm), norm.weight.detach().to(hardware.dtype), heads
-        self.first = Int8Product(*folded(norm, *first), dtype=hardware.dtype, activation=activation)
+        self.first = Int8Product(
+            *folded(norm, *first, self.levels.rotation), dtype=hardware.dtype, activation=activation
+        )
         # Its input has no known scale, and finding one costs all that 8 bits gain over bf16.
         self.second = (PrepackedLinear if can_prepack(hardware) else Int8Linear)(second.weight, second.bias + norm.bias)
 

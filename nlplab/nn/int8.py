@@ -39,6 +39,10 @@ def turn(x: Tensor, rotation: Tensor) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(x.reshape(-1, len(rotation)), rotation, None, *FUSED[None]).view(x.shape)
 
 
+def as_levels(x: Tensor) -> Tensor:
+    return x.to(torch.int16).to(torch.uint8)  # in one step, torch converts number by number
+
+
 @cache
 def weight_levels() -> int:
     """Without VNNI, oneDNN sums two products in 16 bits, which overflows unless one factor keeps to 7."""
@@ -80,7 +84,7 @@ class Int8Linear(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x = turn(x, self.rotation)
         step = torch.maximum(x.amax(1, keepdim=True), -x.amin(1, keepdim=True)).clamp_(min=1e-12) / 127
-        y = self.product(torch.addcmul(self.middle, x, 1 / step, out=x).to(torch.uint8))
+        y = self.product(as_levels(torch.addcmul(self.middle, x, 1 / step, out=x)))
         return torch.addcmul(self.bias, y, step, out=y)
 
 
@@ -89,25 +93,20 @@ class Levels(nn.Module):
 
     def __init__(self, norm: nn.LayerNorm) -> None:
         super().__init__()
-        self.epsilon, rotation = norm.eps, _rotation_after(norm) / STEP
-        self.block = len(rotation)
+        width, self.epsilon = len(norm.weight), norm.eps
+        self.rotation = rotation_for(width, WIDE_BLOCK if width >= WIDE else BLOCK)
+        self.neutral = torch.ones_like(norm.weight), torch.zeros_like(norm.bias)  # without them it takes twice as long
+        rotation, self.block = self.rotation / STEP, len(self.rotation)
         self.arguments: tuple[object, ...] = (rotation, torch.full((self.block,), MIDDLE), "hardtanh", [0, 255], "")
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.rounded(self.normalised(x))
-
     def normalised(self, x: Tensor) -> Tensor:
-        return F.layer_norm(x, x.shape[1:], eps=self.epsilon)
+        return F.layer_norm(x, x.shape[1:], *self.neutral, self.epsilon)
 
     def rounded(self, normalised: Tensor) -> Tensor:
         blocks = normalised.float().view(-1, self.block)  # bf16 has too few digits for the levels
-        return torch.ops.mkldnn._linear_pointwise(blocks, *self.arguments).view(normalised.shape).to(torch.uint8)
+        return as_levels(torch.ops.mkldnn._linear_pointwise(blocks, *self.arguments)).view(normalised.shape)
 
 
-def folded(norm: nn.LayerNorm, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-    """The weight and bias that give `linear(norm(x), weight, bias)` from the levels of x."""
-    return turn(weight * norm.weight, _rotation_after(norm) * STEP), torch.addmv(bias, weight, norm.bias)
-
-
-def _rotation_after(norm: nn.LayerNorm) -> Tensor:
-    return rotation_for(width := len(norm.weight), WIDE_BLOCK if width >= WIDE else BLOCK)
+def folded(norm: nn.LayerNorm, weight: Tensor, bias: Tensor, rotation: Tensor) -> tuple[Tensor, Tensor]:
+    """The weight and bias that give `linear(norm(x), weight, bias)` from the levels of x, turned by `rotation`."""
+    return turn(weight * norm.weight, rotation * STEP), torch.addmv(bias, weight, norm.bias)

@@ -14,6 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from nlplab.hardware import large_table
 from nlplab.nn.packed import Packing, softmax
 from nlplab.nn.vocabulary_loss import tokens_at_once
 
@@ -97,7 +98,7 @@ class CachedDecoder(Decoder):
     def _log_probabilities(self, x: Tensor) -> Tensor:
         """They are a step's largest tensor. All steps share its memory, which would otherwise be mapped anew."""
         if len(x) > len(self.logs):
-            self.logs = self.logs.new_empty(len(x), self.logs.shape[1])
+            self.logs = large_table(len(x), self.logs)
         logs, size = self.logs[: len(x)], tokens_at_once(x.device.type, self.logs.shape[1])
         for states, out in zip(x.split(size), logs.split(size), strict=True):
             torch.log_softmax(self.network.logits(states).float(), 1, out=out)
@@ -109,7 +110,7 @@ class CachedDecoder(Decoder):
         if self.used > len(self.own[0]):
             room = self.used + len(parents) * max(self.masks["cross_attention"].shape[1], self.ancestors.shape[1])
             for depth, own in enumerate(self.own):
-                self.own[depth] = own.new_empty(room, own.shape[1])
+                self.own[depth] = large_table(room, own)
                 self.own[depth][:start] = own[:start]
         entries = torch.arange(start, self.used, device=parents.device)
         self.sentences = self.sentences[parents]

@@ -34,7 +34,7 @@ class TranslationModel(Predictor):
         folders = [folder, *(model_of(config, str(run)) for run in as_list(config.ensemble.runs))]
         check_languages(config, folder)
         first, *others = (self.open(one, context, config.model.max_length) for one in folders)
-        self.translator, self.search = first.joined(others), Search(**config.decode)
+        self.translator, self.search = first.joined(others).ready(), Search(**config.decode)
         self.random = torch.Generator().manual_seed(config.seed)
 
     @staticmethod

@@ -20,7 +20,6 @@ from nlplab.data.tokens import Tokens
 from nlplab.files import read_json, write_json
 from nlplab.hardware import Hardware
 from nlplab.nn.dropout import dropout
-from nlplab.nn.frozen import PrepackedLinear, can_prepack
 from nlplab.nn.packed import Packing, attention
 from nlplab.nn.weights import save_weights, without_weights
 
@@ -105,7 +104,8 @@ class TransformerNetwork(Generator):
         self.encoder: Any = nn.ModuleList(Layer(shape, reads_source=False) for _ in range(shape.encoder_layers))
         self.decoder: Any = nn.ModuleList(Layer(shape, reads_source=True) for _ in range(shape.decoder_layers))
         self.encoder_norm, self.decoder_norm = nn.LayerNorm(shape.width), nn.LayerNorm(shape.width)
-        self.search_output: nn.Module | None = None  # set by `for_search`
+        self.search_input: nn.Module = nn.Identity()  # these two are set by `for_search`
+        self.search_output: nn.Module | None = None
         if not self.output.weight.is_meta:
             self._initialise()
 
@@ -117,8 +117,8 @@ class TransformerNetwork(Generator):
         return self.output.weight, self.output.bias
 
     def embed(self, ids: Tensor, positions: Tensor, side: str) -> Tensor:
-        width = self.shape.width
-        return self._drop(nn.functional.embedding(ids, self.embedding(side)) * width**0.5 + positions)
+        x = nn.functional.embedding(ids, self.embedding(side)) * self.shape.width**0.5 + positions
+        return self._drop(self.search_input(x))
 
     def encode(self, source: Tokens) -> tuple[Tensor, Packing]:
         """The encoder's output (S, H), and where each sentence lies in it."""
@@ -160,18 +160,22 @@ class TransformerNetwork(Generator):
         if not hardware.int8 or self.shape.width < MIN_INT8_WIDTH:
             return self
         twin = copy.deepcopy(self, {id(parameter): parameter for parameter in self.parameters()})  # shares the weights
+        turned = eight_bit.Turn(self.shape.width)
         for block in list(twin.modules()):
             if isinstance(block, SelfAttention | CrossAttention):
                 name = "query" if isinstance(block, CrossAttention) else "query_key_value"
-                levels, product = eight_bit.after_norm(block.norm, getattr(block, name))
+                levels, product = eight_bit.after_norm(block.norm, getattr(block, name), turned)
                 block.add_module("norm", levels)
                 block.add_module(name, product)
-                if can_prepack(hardware):
-                    block.add_module("mix", PrepackedLinear(block.mix.weight, block.mix.bias))
+                block.add_module("mix", eight_bit.into_stream(block.mix, turned, hardware))
             elif isinstance(block, Layer):
                 own = block.feed_forward
-                block.add_module("feed_forward", eight_bit.feed_forward(own.norm, own.expand, own.contract))
-        twin.search_output = nn.Sequential(*eight_bit.after_norm(twin.decoder_norm, twin.output))
+                block.add_module("feed_forward", eight_bit.feed_forward(own.norm, own.expand, own.contract, turned))
+        twin.search_input = turned
+        twin.search_output = nn.Sequential(*eight_bit.after_norm(twin.decoder_norm, twin.output, turned))
+        for name, norm in self.named_children():
+            if isinstance(norm, nn.LayerNorm):  # a stack's last: its output is read as it always is
+                twin.add_module(name, nn.Sequential(turned, norm))
         return twin
 
     def save(self, folder: Path) -> None:

@@ -76,6 +76,7 @@ class Translator:
 
         tokens, limits = BATCH_TOKENS[self.hardware.device.type] * SEARCH_BATCH, search.limits(source.lengths)
         costs = np.maximum(limits, len(self.networks[0].output_layer()[1]) // LOGITS_PER_TOKEN) * search.width
+        costs += source.lengths  # which also keeps short sources in order of length
         results = iter(map_rows(translate_batch, costs, self.hardware, "Translating", tokens, in_pairs=repeatable))
         return [self._join(list(itertools.islice(results, len(line)))) for line in pieces]
 
@@ -91,6 +92,11 @@ class Translator:
             return torch.stack([network.log_probabilities(*pair) for network in self.networks]).mean(0)
 
         return np.asarray(map_rows(score_batch, lengths, self.hardware, "Scoring", logit_batch(self.hardware)))
+
+    def ready(self) -> Translator:
+        """With the weights converted for search now, and not in the first call."""
+        _ = self._searched
+        return self
 
     @cached_property
     def _searched(self) -> list[Generator]:

@@ -9,6 +9,7 @@ import torch
 from nlplab.data.tokens import Tokens
 from nlplab.hardware import Hardware
 from nlplab.tasks.translation.bpe import EOS
+from nlplab.tasks.translation.eight_bit import Turn
 from nlplab.tasks.translation.search import beam_search, generate, top_continuations
 from nlplab.tasks.translation.seq2seq import Decoder
 from tests.tasks.translation.parts import random_rows, search, tiny_network
@@ -134,6 +135,29 @@ def test_an_ensemble_averages_probabilities():
     target = Tokens.of([found.tokens])
     mean = sum(network.output(network.states(SOURCE, target)).softmax(1) for network in networks) / 2
     assert found.log_probability == pytest.approx(mean[range(len(mean)), found.tokens].log().sum().item(), abs=1e-4)
+
+
+on_x86 = pytest.mark.skipif(not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="int8 is for x86")
+
+
+@on_x86
+@pytest.mark.parametrize(("width", "block"), [(130, 1), (136, 4), (144, 16), (256, 64)])
+def test_a_turn_spreads_an_outlier_and_passes_through_a_norm(width, block):
+    turn, x, norm = Turn(width), 3 + torch.randn(5, width), torch.nn.LayerNorm(width, elementwise_affine=False)
+    assert turn(torch.eye(width)).abs().max() == block**-0.5
+    torch.testing.assert_close(turn(turn(x)), x)
+    torch.testing.assert_close(norm(turn(x)), turn(norm(x)))
+
+
+@on_x86
+@torch.no_grad()
+def test_the_form_for_search_leaves_the_network_alone_and_gives_its_states(monkeypatch):
+    """Deliberation reads them."""
+    monkeypatch.setattr("nlplab.tasks.translation.network.MIN_INT8_WIDTH", 0)
+    network, pair = tiny_network(), (random_rows(8), random_rows(8, seed=1))
+    exact, twin = network.states(*pair), network.for_search(Hardware(torch.device("cpu"), "32-true", int8=True))
+    assert torch.equal(network.states(*pair), exact)
+    assert 0 < (twin.states(*pair) - exact).norm() / exact.norm() < 0.1
 
 
 @pytest.mark.parametrize("hardware", [("32-true", True), ("bf16-mixed", False), ("bf16-mixed", True)])
