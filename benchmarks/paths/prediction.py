@@ -78,7 +78,7 @@ def ulmfit(bench: Bench, data: Path, models: Models) -> Row:
     run, file = models.run("ulmfit"), data / "test.csv"
     sides = bench.peers("nn.LSTM loop", "ulmfit_predict.py", run / "model", file, OUTPUT)
     ours, *peers = _by_auc({"nlplab": bench.predict(run, file)} | sides, file)
-    return Row("ULMFiT", ours, peers, first_facts(sides)["flop"])
+    return Row("ULMFiT", ours, peers, bench.flop_to_predict(run, file))
 
 
 def embedding(bench: Bench, data: Path, models: Models) -> Row:

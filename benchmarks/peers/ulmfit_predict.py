@@ -43,7 +43,7 @@ def main(model: Path, file: Path, output: Path) -> None:
     table = pd.read_csv(file, na_filter=False, dtype=str)[["question1", "question2"]]
 
     @torch.no_grad()
-    def predict(pairs: np.ndarray) -> tuple[np.ndarray, int]:
+    def predict(pairs: np.ndarray) -> np.ndarray:
         places, texts = pd.factorize(pairs.ravel())
         ids = [torch.tensor(row.ids) for row in tokenizer.encode_batch_fast(list(texts))]
         lengths = np.array([len(row) for row in ids])
@@ -52,14 +52,12 @@ def main(model: Path, file: Path, output: Path) -> None:
             padded = nn.utils.rnn.pad_sequence([ids[row] for row in rows], True)
             vectors.append(tower(padded.to(DEVICE), torch.from_numpy(lengths[rows]).to(DEVICE)))
         found = torch.cat(vectors)[np.argsort(plan.order)[places]]
-        return torch.cosine_similarity(found[::2], found[1::2]).cpu().numpy(), int(lengths.sum())
+        return torch.cosine_similarity(found[::2], found[1::2]).cpu().numpy()
 
     compiling.for_prediction(tower, lambda: predict(table.to_numpy()[: compiling.WARM_UP_TEXTS]))
     start = time.perf_counter()
-    cosines, tokens = predict(table.to_numpy())
-    pd.DataFrame({"cosine": cosines}).to_csv(output, index=False)
-    seconds, size = time.perf_counter() - start, sum(one.numel() for one in tower.layers.parameters())
-    print(json.dumps({"seconds": seconds, "flop": 2 * size * tokens}))
+    pd.DataFrame({"cosine": predict(table.to_numpy())}).to_csv(output, index=False)
+    print(json.dumps({"seconds": time.perf_counter() - start}))
 
 
 if __name__ == "__main__":
