@@ -31,12 +31,12 @@ def run_batches[Output](
 ) -> Iterator[tuple[np.ndarray, Output]]:
     """This rank's batches and their outputs. The batches do not depend on the number of ranks, so outputs do not.
 
-    `in_pairs` runs two batches at a time on a CPU, each on half of the cores. It suits many small operations, and a
-    `function` that changes no shared state.
+    `in_pairs` runs two batches at a time on a CPU, each on half of the cores. Cores then seldom wait for each other.
+    `function` must be safe to call from two threads.
     """
     budget, paired = tokens or BATCH_TOKENS[hardware.device.type], in_pairs and hardware.device.type == "cpu"
-    if paired:  # a small job too must keep both halves busy
-        budget = min(budget, int(lengths.sum()) // 2 + 1)
+    if paired:  # a small job too should keep both halves busy, unless it is so small that reading the weights counts
+        budget = min(budget, max(budget // 8, int(lengths.sum()) // 2 + 1))
     batches = list(sorted_batches(lengths, budget))[ranks.rank() :: ranks.size()]
     run = partial(_run, function, hardware)
     paired = paired and min(len(batches), torch.get_num_threads()) > 1

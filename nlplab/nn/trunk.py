@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,8 @@ from nlplab.reports.terminal import note
 
 if TYPE_CHECKING:
     from nlplab.context import Context
+
+_COUNTING = threading.Lock()
 
 
 class Trunk:
@@ -56,7 +59,8 @@ class Trunk:
 
     def _compute(self, tokens: Tokens) -> Tensor:
         counts = self.context.counts
-        counts["trunk_rows"] = counts.get("trunk_rows", 0) + len(tokens)
+        with _COUNTING:
+            counts["trunk_rows"] = counts.get("trunk_rows", 0) + len(tokens)
         with torch.no_grad(), torch.autocast(self.hardware.device.type, enabled=False):
             return self.prepare()(tokens)
 

@@ -62,7 +62,9 @@ class CrossEncoder(Matcher):
             tokens = Tokens.join([tokens, self.tokenizer.encode(second, first)[0]])
         orders = np.arange(len(tokens)).reshape(-1, len(rows)).T
         lengths = tokens.lengths[orders].sum(1)
-        return map_rows(lambda batch: self.network(tokens, orders[batch]), lengths, self.context.hardware)
+        return map_rows(
+            lambda batch: self.network(tokens, orders[batch]), lengths, self.context.hardware, in_pairs=True
+        )
 
     @classmethod
     def train(cls, task: Task, splits: Splits, context: Context) -> Path:

@@ -1,5 +1,6 @@
 """A trained tower at prediction: each distinct question is encoded once, for as long as its states fit the store."""
 
+import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 
@@ -26,18 +27,22 @@ class RecentStates:
     def __init__(self, max_bytes: float) -> None:
         self.max_bytes = self.free_bytes = max_bytes
         self.states: OrderedDict[bytes, Tensor] = OrderedDict()
+        self._lock = threading.Lock()
 
     def read(self, names: Sequence[bytes]) -> list[Tensor | None]:
-        for name in filter(self.states.__contains__, names):
-            self.states.move_to_end(name)
-        return [self.states.get(name) for name in names]
+        with self._lock:
+            for name in filter(self.states.__contains__, names):
+                self.states.move_to_end(name)
+            return [self.states.get(name) for name in names]
 
     def write(self, names: Sequence[bytes], states: Sequence[Tensor]) -> None:
-        for name, state in zip(names, states, strict=True):
-            self.states[name] = state.clone()  # a view would keep its whole batch alive
-            self.free_bytes -= state.nbytes
-        while self.free_bytes < 0:
-            self.free_bytes += self.states.popitem(last=False)[1].nbytes
+        with self._lock:
+            for name, state in zip(names, states, strict=True):
+                if name not in self.states:
+                    self.states[name] = state.clone()  # a view would keep its whole batch alive
+                    self.free_bytes -= state.nbytes
+            while self.free_bytes < 0:
+                self.free_bytes += self.states.popitem(last=False)[1].nbytes
 
 
 class Encodings:
@@ -62,7 +67,12 @@ class Encodings:
         needed = len(tokens.ids) * self.tower.state_width * self.store.dtype.itemsize
         if isinstance(self.store, RecentStates) and needed <= self.store.max_bytes and ranks.size() == 1:
             for _ in run_batches(
-                lambda rows: self.states(tokens.take(rows)), tokens.lengths, self.hardware, "Encoding", None
+                lambda rows: self.states(tokens.take(rows)),
+                tokens.lengths,
+                self.hardware,
+                "Encoding",
+                None,
+                in_pairs=True,
             ):
                 pass
 
@@ -75,4 +85,5 @@ class Encodings:
             vectors = self.tower.pooled(self.states(batch), batch)[2] if keep_states else self.tower.vectors(batch)
             return F.normalize(vectors.float(), dim=1)
 
-        return map_rows(unit_vectors, tokens.lengths, self.hardware, "Encoding"), cut
+        on_disk = keep_states and isinstance(self.store, StateCache)  # which serves one thread
+        return map_rows(unit_vectors, tokens.lengths, self.hardware, "Encoding", in_pairs=not on_disk), cut

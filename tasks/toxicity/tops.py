@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import threading
 
 import torch
 from torch import Tensor, nn
@@ -28,14 +29,16 @@ class Classifier(nn.Module):
 
 
 class SharedTrunk(Trunk):
-    """It remembers its last batch, which the next member asks for."""
+    """It remembers each thread's last batch, which the next member asks for."""
 
-    _last: tuple[Tokens, Tensor] | None = None
+    def __init__(self, own: Trunk) -> None:
+        super().__init__(own.embeddings, own.layers, own.context, own.cached)
+        self._last = threading.local()
 
     def __call__(self, tokens: Tokens) -> Tensor:
-        if self._last is None or self._last[0] is not tokens:
-            self._last = tokens, super().__call__(tokens)
-        return self._last[1]
+        if getattr(self._last, "tokens", None) is not tokens:
+            self._last.states, self._last.tokens = super().__call__(tokens), tokens
+        return self._last.states
 
 
 class Tops(nn.Module):
@@ -47,8 +50,7 @@ class Tops(nn.Module):
             return
         encoder = first.encoder
         assert isinstance(encoder, FastEncoder) and encoder.trunk
-        own = encoder.trunk
-        trunk = encoder.trunk = SharedTrunk(own.embeddings, own.layers, own.context, own.cached)
+        trunk = encoder.trunk = SharedTrunk(encoder.trunk)
         for outputs in more_outputs:
             shared = {id(part): part for part in (trunk, trunk.embeddings, *trunk.layers)}
             self.members.append(Classifier(copy.deepcopy(encoder, shared), outputs, first.dropout.p))

@@ -138,7 +138,7 @@ def test_batches_in_pairs_keep_their_order_and_give_the_cores_back(request):
         return torch.from_numpy(rows * 2)
 
     assert map_rows(double, np.ones(20, int), hardware, tokens=5, in_pairs=True).tolist() == list(range(0, 40, 2))
-    assert map_rows(double, np.ones(6, int), hardware, in_pairs=True).tolist() == list(range(0, 12, 2))  # a small job
+    assert map_rows(double, np.full(4, 200), hardware, in_pairs=True).tolist() == [0, 2, 4, 6]  # one batch's worth
     with pytest.raises(ZeroDivisionError):
         map_rows(lambda rows: 1 / 0, np.ones(20, int), hardware, tokens=5, in_pairs=True)
     assert torch.get_num_threads() == ThreadPoolExecutor().submit(torch.get_num_threads).result() == 2

@@ -51,8 +51,13 @@ def load_encoder(pretrained: Pretrained, dropped: int | None) -> Encoder:
 def embed(encoder: Encoder, tokens: Tokens, context: Context) -> np.ndarray:
     """In the arithmetic that the saved model will predict in."""
     encoder.settle(context, first_only=False)
-    hardware = context.hardware
-    return map_rows(lambda rows: sentence_vectors(encoder, tokens.take(rows)), tokens.lengths, hardware, "Encoding")
+    return map_rows(
+        lambda rows: sentence_vectors(encoder, tokens.take(rows)),
+        tokens.lengths,
+        context.hardware,
+        "Encoding",
+        in_pairs=True,
+    )
 
 
 def with_regression(encoder: Encoder, vectors: np.ndarray, train: pa.Table, c: float) -> Network:
