@@ -34,6 +34,17 @@ def every_parameter_learns():
     assert not set().union(*trainings)
 
 
+@pytest.fixture
+def two_cores():
+    """`make test` gives each process one, and batches then never run in pairs."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
 @pytest.fixture(scope="session")
 def toxicity(tmp_path_factory):
     """Overrides that train a tiny random encoder on the toxicity sample in a second. The core's tests run on it."""

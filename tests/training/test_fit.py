@@ -3,7 +3,6 @@ import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 import pytest
@@ -127,9 +126,7 @@ def test_prediction_survives_running_out_of_memory():
     assert map_rows(double, np.arange(20) % 7, hardware).tolist() == list(range(0, 40, 2))
 
 
-def test_batches_in_pairs_keep_their_order_and_give_the_cores_back(request):
-    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
-    torch.set_num_threads(2)
+def test_batches_in_pairs_keep_their_order_and_give_the_cores_back(two_cores):
     meeting, hardware = threading.Barrier(2, timeout=30), Hardware(torch.device("cpu"), "32-true")
 
     def double(rows):

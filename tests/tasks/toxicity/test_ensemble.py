@@ -39,7 +39,7 @@ def test_copies_keep_their_score_and_noise_gets_the_least_weight(method):
     assert 0 < weights[1] < min(weights[0], weights[2]) / 2
 
 
-def test_the_jigsaw_recipe_runs_each_trunk_once_and_writes_a_submission(toxicity, every_parameter_learns):
+def test_the_jigsaw_recipe_runs_each_trunk_once_and_writes_a_submission(toxicity, every_parameter_learns, two_cores):
     train = read_csv(TOXICITY_SAMPLE / "train.csv")
     cased = tiny_encoder(Path("cased"), [row["comment_text"] for row in train], hidden_size=16)
     Path("kaggle").mkdir()
@@ -59,6 +59,10 @@ def test_the_jigsaw_recipe_runs_each_trunk_once_and_writes_a_submission(toxicity
     assert [len(member) for member in members] == [3, 3, 3, 12, 3, 3, 12, 12, 12, 12, 12]
     assert len({float(member["target"][0]) for member in members}) == 11
     assert model.context.counts == {"trunk_rows": 2}
+    many = [row["comment_text"] for row in train]
+    in_pairs = model.predict(many)
+    assert model.context.counts == {"trunk_rows": 2 + 2 * len(many)}
+    assert in_pairs[::20] == pytest.approx([model.predict([text])[0] for text in many[::20]], abs=1e-5)
     assert "lstm_400" in (run.path / "report.html").read_text(encoding="utf-8")
     check_saved_model(run, TEXTS)
 
