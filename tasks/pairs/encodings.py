@@ -85,5 +85,4 @@ class Encodings:
             vectors = self.tower.pooled(self.states(batch), batch)[2] if keep_states else self.tower.vectors(batch)
             return F.normalize(vectors.float(), dim=1)
 
-        on_disk = keep_states and isinstance(self.store, StateCache)  # which serves one thread
-        return map_rows(unit_vectors, tokens.lengths, self.hardware, "Encoding", in_pairs=not on_disk), cut
+        return map_rows(unit_vectors, tokens.lengths, self.hardware, "Encoding", in_pairs=True), cut

@@ -53,9 +53,7 @@ class Bert(SingleModel):
             member.encoder.settle(context, first_only=True)
         windows = Windows(Tokenizer(folder / ENCODER, min(model.max_length, saved["positions"])), max_windows)
         encoder = Pretrained(str(folder / ENCODER), None, "", {})
-        return Model(
-            network, outputs, Preprocess(**model.preprocess), windows, context.hardware, encoder, context.training
-        )
+        return Model(network, outputs, Preprocess(**model.preprocess), windows, context.hardware, encoder)
 
     @classmethod
     def train(cls, task: Task, splits: Splits, context: Context) -> Path:

@@ -42,7 +42,6 @@ class Model:
     windows: Windows
     hardware: Hardware
     encoder: Pretrained | None = None  # the first member's, for transformers to load
-    cached: bool = False  # it uses the trunk cache, which serves one thread
 
     def __post_init__(self) -> None:
         self.network.to(self.hardware.device).eval()
@@ -50,9 +49,7 @@ class Model:
     def score(self, texts: Sequence[str]) -> tuple[list[Scores], dict[str, int]]:
         """Each member's scores, which are the highest of a text's windows, and the remarks on long texts."""
         tokens, owners, remarks = self.windows.encode([self.preprocess(text) for text in texts])
-        by_window = map_rows(
-            lambda rows: self.network(tokens.take(rows)), tokens.lengths, self.hardware, in_pairs=not self.cached
-        )
+        by_window = map_rows(lambda rows: self.network(tokens.take(rows)), tokens.lengths, self.hardware, in_pairs=True)
         logits = np.full((len(texts), by_window.shape[1]), -np.inf)  # float64, where the sigmoid keeps them apart
         np.maximum.at(logits, owners, by_window)
         columns = iter(torch.from_numpy(logits.T.copy()).sigmoid().numpy())

@@ -37,7 +37,7 @@ class Classifier(Predictor):
     def predict_table(self, rows: pa.Table) -> pa.Table:
         tokens, cut = self.tokenizer.encode(rows["text"].to_pylist())
         self.tally(f"cut to {self.tokenizer.max_length} tokens (model.max_length)", cut)
-        return self.task.with_fallback(self.network.predict(tokens, self.context.hardware, settled=True), self)
+        return self.task.with_fallback(self.network.predict(tokens, self.context.hardware), self)
 
     def export(self, folder: Path) -> str:
         return export(self.network, self.tokenizer, folder)

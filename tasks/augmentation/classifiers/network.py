@@ -57,9 +57,9 @@ class Network(nn.Module):
         with torch.autocast(features.device.type, enabled=False):  # half-precision logits would tie
             return self.head(features.float())
 
-    def predict(self, tokens: Tokens, hardware: Hardware, settled: bool = False) -> pa.Table:
+    def predict(self, tokens: Tokens, hardware: Hardware) -> pa.Table:
         self.to(hardware.device)
-        return self.decide(map_rows(lambda rows: self(tokens.take(rows)), tokens.lengths, hardware, in_pairs=settled))
+        return self.decide(map_rows(lambda rows: self(tokens.take(rows)), tokens.lengths, hardware, in_pairs=True))
 
     def decide(self, logits: np.ndarray) -> pa.Table:
         confidence, best = torch.from_numpy(logits).double().softmax(1).max(1)
