@@ -82,6 +82,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--folder", type=Path, help="time these files instead: train, dev and test, as .csv or .zh and .en"
     )
     parser.add_argument("--models", type=Path, default=Path("outputs/benchmark-models"), help="trained once, and kept")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies every input's rows")
     parser.add_argument("--compile", action="store_true", help="on large inputs, also try peers under torch.compile")
     parser.add_argument("--record", type=Path, help="add each result to this file, as a line of JSON")
 
@@ -111,7 +112,7 @@ def _measure(path: Timed, name: str, options: argparse.Namespace, scratch: Path)
     if options.folder:
         return path.measure(Bench(scratch, compiling=options.compile), options.folder, models)
     case = CASES[name]
-    rows = (path.long or 0 if case.long else path.short) // (1 if case.large else GROWTH)
+    rows = round(options.scale * (path.long or 0 if case.long else path.short)) // (1 if case.large else GROWTH)
     sizes = {**HELD_OUT, "train": rows} if path.measure.__module__ == training.__name__ else {"test": rows}
     inputs.write_folder(scratch / "data", path.rows(options.root, case.long), sizes)
     return path.measure(Bench(scratch, case.api, options.compile and case.large), scratch / "data", models)
