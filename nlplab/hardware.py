@@ -34,6 +34,7 @@ class Hardware:
         device = devices[ranks.local_rank() % len(devices)]
         if device.type == "cuda":
             torch.cuda.set_device(device)
+            torch.backends.cudnn.allow_tf32 = False  # or an LSTM in fp32 keeps only ten bits
         if trainer.precision == "16-mixed" and device.type == "cpu":
             raise UserError("trainer.precision=16-mixed needs a GPU. On a CPU use auto, 32-true or bf16-mixed.")
         if trainer.precision != "auto":

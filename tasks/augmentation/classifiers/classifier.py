@@ -40,7 +40,7 @@ class Classifier(Predictor):
         return self.task.with_fallback(self.network.predict(tokens, self.context.hardware), self)
 
     def export(self, folder: Path) -> str:
-        return export(self.network, self.tokenizer, folder)
+        return export(self.network.cpu(), self.tokenizer, folder)
 
     @classmethod
     def train(cls, task: Task, splits: Splits, context: Context) -> Path:
