@@ -59,9 +59,9 @@ def test_the_jigsaw_recipe_runs_each_trunk_once_and_writes_a_submission(toxicity
     assert [len(member) for member in members] == [3, 3, 3, 12, 3, 3, 12, 12, 12, 12, 12]
     assert len({float(member["target"][0]) for member in members}) == 11
     assert model.context.counts == {"trunk_rows": 2}
-    many = [row["comment_text"] for row in train]
+    many, model = [row["comment_text"] for row in train], nlplab.load(run.path, "trainer.precision=32")
     in_pairs = model.predict(many)
-    assert model.context.counts == {"trunk_rows": 2 + 2 * len(many)}
+    assert model.context.counts == {"trunk_rows": 2 * len(many)}
     assert in_pairs[::20] == pytest.approx([model.predict([text])[0] for text in many[::20]], abs=1e-5)
     assert "lstm_400" in (run.path / "report.html").read_text(encoding="utf-8")
     check_saved_model(run, TEXTS)
