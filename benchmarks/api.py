@@ -72,7 +72,6 @@ def back_translate(run: str, file: str, output: str, beam: str) -> None:
     Path(output).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
-JOBS: dict[str, Callable[..., Any]] = {job.__name__: job for job in (run, predict, encode, back_translate)}
-
 if __name__ == "__main__":
-    JOBS[sys.argv[1]](*sys.argv[2:])
+    jobs: dict[str, Callable[..., Any]] = {job.__name__: job for job in (run, predict, encode, back_translate)}
+    jobs[sys.argv[1]](*sys.argv[2:])

@@ -1,4 +1,4 @@
-"""Counts the products with weights in a job of benchmarks.api: python -m benchmarks.arithmetic JOB ARGUMENTS
+"""Counts the products with weights in one of nlplab's commands: python -m benchmarks.arithmetic OVERRIDES
 
 For work whose size shows only in doing it, such as a search. Counting costs time, so this run is never the timed one.
 """
@@ -8,12 +8,12 @@ import sys
 
 from torch import Tensor, nn
 
-from benchmarks import api
+import nlplab
 from nlplab.nn.frozen import PrepackedLinear
 from nlplab.nn.int8 import Int8Product
 
 
-def main(job: str, *arguments: str) -> None:
+def main(*overrides: str) -> None:
     products: list[tuple[int, bool]] = []
 
     def count(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
@@ -21,7 +21,7 @@ def main(job: str, *arguments: str) -> None:
             products.append((2 * inputs[0].numel() * output.shape[-1], output.requires_grad))
 
     nn.modules.module.register_module_forward_hook(count)
-    api.JOBS[job](*arguments)
+    nlplab.run(*overrides)
     training = 3 * sum(flop for flop, learns in products if learns)  # a product forwards, and two backwards
     print(json.dumps({"training": training, "prediction": sum(flop for flop, learns in products if not learns)}))
 

@@ -89,8 +89,8 @@ class Bench:
 
     def flop(self, *overrides: str, part: str = "prediction") -> float:
         """Runs a command, from its own cold cache, only to count the arithmetic of its `training` or `prediction`."""
-        command = shlex.join([*overrides, f"cache.dir={self.scratch / 'counting'}"])
-        return run_python("-m", "benchmarks.arithmetic", "run", command).facts()[part]
+        cache = f"cache.dir={self.scratch / 'counting'}"
+        return run_python("-m", "benchmarks.arithmetic", *overrides, cache).facts()[part]
 
     def flop_to_predict(self, run: Path, file: Path, *overrides: str) -> float:
         return self.flop("mode=predict", f"run={run}", f"input={file}", f"output={self.scratch / 'n.csv'}", *overrides)
